@@ -1,0 +1,29 @@
+//! The resource types of boatswain, the CRDs generated from them, and the [`Blocker`] that says why
+//! something waits. Nothing here does I/O.
+
+mod blocker;
+mod condition;
+mod host;
+mod kit;
+pub mod names;
+mod profile;
+mod reason;
+pub mod text;
+
+pub use blocker::{Blocker, ObjectRef};
+pub use condition::set_condition;
+pub use host::{
+    Bastion, BootstrapToken, Host, HostIdentity, HostPhase, HostSource, HostSpec, HostStatus, KeySecret, Upgrade,
+    UpgradeStep,
+};
+pub use kit::{Arch, Artifact, Component, Kit, Os};
+pub use profile::{ExtraFile, Halt, HostProfile, HostProfileSpec, HostProfileStatus, Mirror, NodeTaint, Proxy, TaintEffect};
+pub use reason::Reason;
+
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use kube::CustomResourceExt;
+
+/// The definitions of boatswain's own resources.
+pub fn crds() -> Vec<CustomResourceDefinition> {
+    vec![Host::crd(), HostProfile::crd()]
+}

@@ -1,0 +1,115 @@
+//! Every way to be stuck, by its stable name.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// The stable name of a [`Blocker`](crate::Blocker), as conditions, events and metrics carry it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum Reason {
+    // Any object.
+    /// The object does not parse as its kind.
+    Malformed,
+    /// A field holds a value that cannot be used.
+    InvalidSpec,
+    /// Someone ran `boatswain pause`.
+    Paused,
+    /// The API server refuses a request that the work needs.
+    ApiRefused,
+    /// No boatswain process holds the leader Lease.
+    ControllerNotRunning,
+    /// A component's CRDs are not installed.
+    CrdMissing,
+
+    // Reaching a host.
+    /// The key Secret is absent, or holds no usable key.
+    KeyUnusable,
+    /// The host's name does not resolve.
+    NameUnresolved,
+    /// The host or its bastion does not answer on its SSH port.
+    Unreachable,
+    /// The host or its bastion refuses the user or the key.
+    LoginRefused,
+    /// The host key differs from the pinned one.
+    HostKeyChanged,
+    /// The user may not become root without a password.
+    SudoRefused,
+
+    // Preflight.
+    /// The host is not Linux with systemd, or lacks a program that is needed.
+    UnsupportedHost,
+    /// The host has swap, and the kubelet is set to refuse that.
+    SwapEnabled,
+    /// The host's clock is too far from the controller's.
+    ClockSkew,
+    /// The host's name is not a valid Node name.
+    NodeNameInvalid,
+    /// Another machine has the Node name.
+    NodeNameTaken,
+    /// The host runs a kubelet that boatswain did not set up for this cluster.
+    ForeignKubelet,
+    /// Another Host is the same machine.
+    DuplicateHost,
+    /// The address now leads to another machine than the one that joined.
+    MachineChanged,
+
+    // Joining, upgrading and leaving.
+    /// The HostProfile does not exist.
+    ProfileMissing,
+    /// The kit lacks this platform, or a file of it cannot be fetched or verified.
+    KitUnavailable,
+    /// The API server's address or CA is not published for joining nodes.
+    ClusterInfoMissing,
+    /// The cluster does not accept the bootstrap token.
+    BootstrapTokenRefused,
+    /// A step failed on the host.
+    HostCommandFailed,
+    /// The kubelet runs, but has not registered its Node.
+    NodeNotRegistered,
+    /// The Node is not Ready.
+    NodeNotReady,
+    /// A profile change failed on one host, so it goes no further.
+    RolloutHalted,
+
+    // Disruption.
+    /// The cluster-wide disruption budget is in use.
+    DisruptionBudgetFull,
+    /// A PodDisruptionBudget refuses an eviction.
+    PodDisruptionBudget,
+    /// An eviction fails for another cause than a budget.
+    EvictionFailed,
+    /// An evicted pod has not stopped.
+    PodTerminating,
+    /// Another control-plane Node is cordoned.
+    ControlPlaneCordoned,
+
+    // Certificate requests.
+    /// The request does not parse, its signature is wrong, or it is not shaped like a kubelet's.
+    CsrInvalid,
+    /// Nothing that boatswain manages has the requested node name.
+    CsrUnknownNode,
+    /// The request comes from someone else than that node or its token.
+    CsrWrongRequester,
+    /// The request asks for a name or address that is not the node's.
+    CsrNameMismatch,
+
+    /// A reason that a later version stored.
+    #[serde(other)]
+    Unrecognised,
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, f)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_reason_from_a_later_version_still_parses() {
+        assert_eq!(serde_json::from_str::<Reason>("\"FromTheFuture\"").unwrap(), Reason::Unrecognised);
+    }
+}

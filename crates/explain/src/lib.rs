@@ -1,0 +1,1 @@
+//! Says why something in a cluster is stuck.

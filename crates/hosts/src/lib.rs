@@ -1,0 +1,1 @@
+//! Joins, upgrades and removes hosts over SSH.

@@ -1,0 +1,1 @@
+//! Fetches, verifies and builds the binaries that make a host a node.

@@ -1,0 +1,1 @@
+//! Drain, the disruption budget and kubelet certificate approval.

@@ -1,0 +1,1 @@
+//! Caches, work queues, leader election, events and metrics for boatswain's controllers.

@@ -1,0 +1,1 @@
+//! A real local Kubernetes cluster with hosts to join.
