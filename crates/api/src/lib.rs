@@ -13,11 +13,13 @@ pub mod text;
 pub use blocker::{Blocker, ObjectRef};
 pub use condition::set_condition;
 pub use host::{
-    Bastion, BootstrapToken, Host, HostIdentity, HostPhase, HostSource, HostSpec, HostStatus, KeySecret, Upgrade,
-    UpgradeStep,
+    Bastion, BootstrapToken, Host, HostIdentity, HostPhase, HostSource, HostSpec, HostStatus, KeySecret,
+    Upgrade, UpgradeStep,
 };
 pub use kit::{Arch, Artifact, Component, Kit, Os};
-pub use profile::{ExtraFile, Halt, HostProfile, HostProfileSpec, HostProfileStatus, Mirror, NodeTaint, Proxy, TaintEffect};
+pub use profile::{
+    ExtraFile, Halt, HostProfile, HostProfileSpec, HostProfileStatus, Mirror, NodeTaint, Proxy, TaintEffect,
+};
 pub use reason::Reason;
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;

@@ -2,7 +2,8 @@
 
 /// `text` on one line, without control or direction-changing characters, cut to `limit` characters.
 pub fn one_line(text: &str, limit: usize) -> String {
-    let words: Vec<&str> = text.split(is_unprintable).map(str::trim).filter(|word| !word.is_empty()).collect();
+    let words: Vec<&str> =
+        text.split(is_unprintable).map(str::trim).filter(|word| !word.is_empty()).collect();
     let line = words.join(" ");
     if line.chars().count() <= limit {
         return line;

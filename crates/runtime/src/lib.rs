@@ -1,1 +1,34 @@
-//! Caches, work queues, leader election, events and metrics for boatswain's controllers.
+//! What every controller stands on.
+//!
+//! A [`Runtime`] owns one [`Cache`] for each kind. A controller subscribes to the caches that it needs,
+//! turns their changes into keys on its [`Queue`], and reconciles each key: it observes the caches, plans,
+//! and acts through [`Runtime::client`]. That client refuses to write in a dry run and while the leader
+//! Lease is in doubt, so no controller has to remember to check.
+
+mod backoff;
+mod cache;
+mod client;
+mod election;
+mod events;
+mod kinds;
+pub mod logging;
+mod metrics;
+mod queue;
+mod rbac;
+mod runtime;
+pub mod server;
+mod store;
+mod write;
+
+pub use backoff::Backoff;
+pub use cache::{Cache, CacheState, Cached, Scope, Subscription};
+pub use client::{ApiError, ApiResultExt, connect};
+pub use election::{Election, lead};
+pub use events::Severity;
+pub use kinds::PODS_BY_NODE;
+pub use metrics::Metrics;
+pub use queue::{Next, Queue};
+pub use rbac::{PERMISSIONS, Permission};
+pub use runtime::Runtime;
+pub use store::{Index, Malformed};
+pub use write::{delete_exactly, set_finalizer, write_status};

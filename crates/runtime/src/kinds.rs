@@ -1,0 +1,56 @@
+//! The kinds that are cached, and what is kept of each.
+
+use boatswain_api::{Host, HostProfile};
+use k8s_openapi::api::{
+    certificates::v1::CertificateSigningRequest,
+    coordination::v1::Lease,
+    core::v1::{ConfigMap, Node, Pod, PodSpec, PodStatus, Secret},
+    policy::v1::PodDisruptionBudget,
+};
+
+use crate::{Cached, Index};
+
+/// Pods by the name of their Node.
+pub const PODS_BY_NODE: Index<Pod> =
+    Index { name: "node", values: |pod| pod.spec.iter().filter_map(|spec| spec.node_name.clone()).collect() };
+
+impl Cached for Node {
+    fn trim(&mut self) {
+        if let Some(status) = &mut self.status {
+            status.images = None;
+            status.allocatable = None;
+            status.capacity = None;
+            status.runtime_handlers = None;
+            if let Some(conditions) = &mut status.conditions {
+                conditions.retain(|condition| condition.type_ == "Ready");
+                conditions.shrink_to_fit();
+            }
+        }
+    }
+}
+
+impl Cached for Pod {
+    fn trim(&mut self) {
+        if let Some(annotations) = &mut self.metadata.annotations {
+            annotations.retain(|key, _| key == "kubernetes.io/config.mirror");
+        }
+        self.spec = self.spec.take().map(|spec| PodSpec { node_name: spec.node_name, ..PodSpec::default() });
+        self.status =
+            self.status.take().map(|status| PodStatus { phase: status.phase, ..PodStatus::default() });
+    }
+}
+
+impl Cached for CertificateSigningRequest {
+    fn trim(&mut self) {
+        if let Some(status) = &mut self.status {
+            status.certificate = None;
+        }
+    }
+}
+
+impl Cached for ConfigMap {}
+impl Cached for Host {}
+impl Cached for HostProfile {}
+impl Cached for Lease {}
+impl Cached for PodDisruptionBudget {}
+impl Cached for Secret {}

@@ -1,0 +1,105 @@
+//! The objects of one kind and their indexes, in memory. No I/O happens here.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap},
+    sync::Arc,
+};
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+
+/// A way to find objects by something else than their name. It is built when first used.
+pub struct Index<K> {
+    /// Tells this index from the kind's others.
+    pub name: &'static str,
+    /// The values under which an object is found.
+    pub values: fn(&K) -> Vec<String>,
+}
+
+/// An object that does not parse as its kind.
+#[derive(Clone, Debug)]
+pub struct Malformed {
+    /// The part that did parse.
+    pub metadata: ObjectMeta,
+    /// What is wrong with the rest.
+    pub error: String,
+}
+
+struct BuiltIndex<K> {
+    values: fn(&K) -> Vec<String>,
+    keys_by_value: HashMap<String, BTreeSet<String>>,
+}
+
+impl<K> BuiltIndex<K> {
+    fn add(&mut self, key: &str, object: &K) {
+        for value in (self.values)(object) {
+            self.keys_by_value.entry(value).or_default().insert(key.to_owned());
+        }
+    }
+
+    fn remove(&mut self, key: &str, object: &K) {
+        for value in (self.values)(object) {
+            if let Some(keys) = self.keys_by_value.get_mut(&value) {
+                keys.remove(key);
+                if keys.is_empty() {
+                    self.keys_by_value.remove(&value);
+                }
+            }
+        }
+    }
+}
+
+pub(crate) struct Store<K> {
+    pub(crate) objects: BTreeMap<String, Arc<K>>,
+    pub(crate) malformed: BTreeMap<String, Malformed>,
+    indexes: HashMap<&'static str, BuiltIndex<K>>,
+}
+
+impl<K> Store<K> {
+    pub(crate) fn new() -> Self {
+        Self { objects: BTreeMap::new(), malformed: BTreeMap::new(), indexes: HashMap::new() }
+    }
+
+    /// Puts `object` in, or takes the entry out, and returns what was there.
+    pub(crate) fn replace(&mut self, key: &str, object: Option<Arc<K>>) -> Option<Arc<K>> {
+        let old = self.objects.remove(key);
+        for index in self.indexes.values_mut() {
+            old.iter().for_each(|old| index.remove(key, old));
+            object.iter().for_each(|new| index.add(key, new));
+        }
+        self.objects.extend(object.map(|object| (key.to_owned(), object)));
+        old
+    }
+
+    pub(crate) fn lookup(&mut self, index: &Index<K>, value: &str) -> Vec<Arc<K>> {
+        let built = self.indexes.entry(index.name).or_insert_with(|| {
+            let mut built = BuiltIndex { values: index.values, keys_by_value: HashMap::new() };
+            self.objects.iter().for_each(|(key, object)| built.add(key, object));
+            built
+        });
+        let keys = built.keys_by_value.get(value).into_iter().flatten();
+        keys.filter_map(|key| self.objects.get(key).cloned()).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const BY_WORD: Index<&str> =
+        Index { name: "word", values: |text| text.split(' ').map(str::to_owned).collect() };
+
+    #[test]
+    fn an_index_follows_changes_from_before_and_after_its_first_use() {
+        let mut store = Store::new();
+        store.replace("a", Some(Arc::new("red round")));
+        assert_eq!(store.lookup(&BY_WORD, "red"), [Arc::new("red round")]);
+
+        store.replace("b", Some(Arc::new("red")));
+        store.replace("a", Some(Arc::new("green round")));
+        assert_eq!(store.lookup(&BY_WORD, "red"), [Arc::new("red")]);
+
+        store.replace("b", None);
+        assert!(store.lookup(&BY_WORD, "red").is_empty());
+        assert_eq!(store.indexes["word"].keys_by_value.len(), 2);
+    }
+}
