@@ -1,1 +1,32 @@
-//! A real local Kubernetes cluster with hosts to join.
+//! A real Kubernetes control plane on this machine, with hosts to join to it.
+//!
+//! As root, a [`Sandbox`] has a network of its own with no route out, and each [`SandboxHost`] is a
+//! Debian system with systemd and sshd in its own namespaces. Otherwise the control plane listens on
+//! loopback and the only nodes are [`SimulatedKubelet`]s.
+//!
+//! A sandbox is a folder in the cache and a supervisor process, and is alive while that process is.
+//! Every other process starts through `enter`, which records it before it runs, so whoever removes the
+//! sandbox can find them all. Namespaces and mounts are anonymous and end with their processes.
+
+mod cache;
+mod cgroup;
+pub mod cli;
+mod cluster;
+mod daemon;
+mod enter;
+mod folder;
+mod host;
+mod network;
+mod process;
+mod profile;
+mod sandbox;
+mod simulated;
+mod supervisor;
+mod tools;
+mod util;
+
+pub use cluster::KUBEADM_BOOTSTRAP_GROUP;
+pub use host::{HostOptions, SandboxHost, can_run_hosts};
+pub use profile::BUSYBOX_IMAGE;
+pub use sandbox::{Options, Sandbox};
+pub use simulated::{KubeletOptions, SimulatedKubelet};

@@ -1,0 +1,100 @@
+//! What this machine needs to run hosts, and the system image that they share.
+
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::Result;
+use nix::sys::statfs::{OVERLAYFS_SUPER_MAGIC, statfs};
+use nix::unistd::{AccessFlags, access, geteuid};
+use sha2::{Digest, Sha256};
+
+use crate::cache::{self, Build, Lock};
+use crate::{cgroup, process, tools, util};
+
+const BUILD_SCRIPT: &str = include_str!("image.sh");
+
+/// Programs that hosts need on the machine, with their Debian packages.
+const PROGRAMS: [(&str, &str); 5] = [
+    ("debootstrap", "debootstrap"),
+    ("ip", "iproute2"),
+    ("mount", "mount"),
+    ("nsenter", "util-linux"),
+    ("unshare", "util-linux"),
+];
+
+/// Whether this process can boot real hosts, and if not, why.
+pub fn can_run_hosts() -> Result<(), String> {
+    if !geteuid().is_root() {
+        return Err("needs root".to_owned());
+    }
+    if cgroup::mount_point().is_none_or(|path| access(&path, AccessFlags::W_OK).is_err()) {
+        return Err("needs a writable cgroup version 2 hierarchy".to_owned());
+    }
+    let probe = Command::new("unshare").args(["--net", "--mount", "--pid", "--fork", "true"]).output();
+    if !probe.is_ok_and(|probe| probe.status.success()) {
+        return Err("needs permission to create namespaces".to_owned());
+    }
+    let cache = cache::root().map_err(|error| error.to_string())?;
+    let disk = cache.ancestors().find_map(|dir| statfs(dir).ok());
+    if disk.is_some_and(|disk| disk.filesystem_type() == OVERLAYFS_SUPER_MAGIC) {
+        return Err("needs BOATSWAIN_CACHE on a file system other than overlayfs".to_owned());
+    }
+    let missing = missing_packages();
+    if !missing.is_empty() && process::find("apt-get").is_none() {
+        return Err(format!("needs these packages: {}", missing.join(", ")));
+    }
+    Ok(())
+}
+
+fn missing_packages() -> Vec<&'static str> {
+    let missing = PROGRAMS.into_iter().filter(|(program, _)| process::find(program).is_none());
+    missing.map(|(_, package)| package).collect()
+}
+
+/// Returns the folder that `image.sh` fills, building it if this is the first use.
+pub async fn prepare() -> Result<PathBuf> {
+    install_packages().await?;
+    let version: String = hex::encode(Sha256::digest(BUILD_SCRIPT)).chars().take(12).collect();
+    let image = cache::root()?.join(format!("host-image-{version}"));
+    if let Some(build) = Build::start(&image).await? {
+        eprintln!("Building the hosts' Debian system in {}; this takes a few minutes, once", image.display());
+        util::create_dir(&image)?;
+        // In namespaces of their own, debootstrap's mounts and processes end with it.
+        let mut command = Command::new("unshare");
+        command.args([
+            "--mount",
+            "--pid",
+            "--kill-child",
+            "--mount-proc",
+            "bash",
+            "-c",
+            BUILD_SCRIPT,
+            "image.sh",
+        ]);
+        command.arg(&image).arg(tools::architecture()?.to_string());
+        command.env("PATH", process::search_path()).stdin(build.lock.as_stdin()?);
+        process::output("building the hosts' system", command).await?;
+        build.finish()?;
+    }
+    Ok(image)
+}
+
+async fn install_packages() -> Result<()> {
+    if missing_packages().is_empty() {
+        return Ok(());
+    }
+    let _lock = util::blocking(|| Lock::acquire(&cache::root()?.join("apt"))).await?;
+    let packages = missing_packages();
+    if packages.is_empty() {
+        return Ok(());
+    }
+    eprintln!("Installing with apt-get: {}", packages.join(", "));
+    let install = [&["install", "--yes", "--no-install-recommends"], packages.as_slice()].concat();
+    for arguments in [vec!["update"], install] {
+        let mut command = Command::new("apt-get");
+        command.args(["-o", "DPkg::Lock::Timeout=300"]).args(arguments).stdin(std::process::Stdio::null());
+        command.env("PATH", process::search_path()).env("DEBIAN_FRONTEND", "noninteractive");
+        process::output("apt-get", command).await?;
+    }
+    Ok(())
+}

@@ -1,0 +1,245 @@
+//! A sandbox as its owner sees it: bringing it up, adding nodes, reaching in, and taking it down.
+
+use std::ffi::OsStr;
+use std::io;
+use std::net::{Ipv4Addr, TcpListener};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use boatswain_api::{HostProfile, HostProfileSpec, names};
+
+use crate::cluster::{Cluster, KUBEADM_BOOTSTRAP_GROUP, kubeadm};
+use crate::enter::{self, Launcher};
+use crate::folder::{Folder, State};
+use crate::host::{self, HostOptions, SandboxHost, can_run_hosts};
+use crate::simulated::{self, KubeletOptions, SimulatedKubelet};
+use crate::supervisor::{self, Tether};
+use crate::tools::Tools;
+use crate::{network, profile, util};
+
+pub const DEFAULT_NAME: &str = "default";
+/// A kubelet renews its Lease at most about once a second.
+const SHORTEST_GRACE_SECONDS: u32 = 4;
+
+/// How to start a sandbox.
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// Tells it from the other sandboxes on this machine.
+    pub name: String,
+    /// The program whose `sandbox` subcommand is [`crate::cli`]. The default is the running one.
+    pub program: PathBuf,
+    /// Stays on loopback, without real hosts. This is implied where [`can_run_hosts`] fails.
+    pub simulated: bool,
+    /// Removes the sandbox when the [`Sandbox`] is dropped or this process dies.
+    pub ephemeral: bool,
+    /// How long a silent node stays Ready, in place of 50 seconds. Kubelets' heartbeats quicken to suit.
+    pub node_grace_seconds: Option<u32>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            name: DEFAULT_NAME.to_owned(),
+            program: std::env::current_exe().unwrap_or_else(|_| names::PROGRAM.into()),
+            simulated: false,
+            ephemeral: false,
+            node_grace_seconds: None,
+        }
+    }
+}
+
+/// A running local cluster.
+pub struct Sandbox {
+    owner: Owner,
+    pub(crate) launcher: Launcher,
+    pub(crate) cluster: Cluster,
+    /// The hosts' system, unless the sandbox is simulated.
+    image: Option<PathBuf>,
+    profile: HostProfileSpec,
+    kubeconfig: PathBuf,
+    kubectl: PathBuf,
+    kit_dir: PathBuf,
+    ssh_key: PathBuf,
+}
+
+/// Removes the sandbox when dropped, unless its tether was released.
+struct Owner {
+    folder: Folder,
+    state: State,
+    tether: Option<Tether>,
+}
+
+impl Drop for Owner {
+    fn drop(&mut self) {
+        if self.tether.is_some()
+            && let Err(error) = self.folder.remove_if_run_by(&self.state.supervisor)
+        {
+            eprintln!("Cannot remove the sandbox {}: {error:#}", self.folder.name());
+        }
+    }
+}
+
+impl Sandbox {
+    /// Starts a control plane with no nodes, first installing what is missing and clearing away dead sandboxes.
+    pub async fn up(options: Options) -> Result<Self> {
+        let folder = Folder::named(&options.name)?;
+        ensure!(
+            options.node_grace_seconds.is_none_or(|seconds| seconds >= SHORTEST_GRACE_SECONDS),
+            "the node grace period must be at least {SHORTEST_GRACE_SECONDS} seconds"
+        );
+        let program = std::path::absolute(&options.program).context("the sandbox's program has no path")?;
+        let launcher = Launcher { program, folder: folder.clone() };
+        let isolated = !options.simulated && can_run_hosts().is_ok();
+        let tools = Tools::find().await?;
+        let image = if isolated { Some(host::image::prepare().await?) } else { None };
+
+        let Launcher { program, folder: owned } = launcher.clone();
+        let owner = util::blocking(move || {
+            let (state, tether) = supervisor::start(&program, &owned, isolated)?;
+            Ok(Owner { folder: owned, state, tether: Some(tether) })
+        })
+        .await?;
+        if isolated {
+            enter::write_name_service(&folder)?;
+            network::create_bridge(&launcher).await?;
+        }
+        let (kubectl, kit_dir, ssh_key) =
+            (folder.join("bin/kubectl"), folder.join("kit"), folder.join("id_ed25519"));
+        util::create_dir(&folder.join("bin"))?;
+        std::os::unix::fs::symlink(&tools.kubectl, &kubectl)
+            .context("cannot link kubectl into the sandbox")?;
+        host::write_ssh_key(&ssh_key)?;
+
+        let kit = (kit_dir.clone(), tools.kubelet.clone(), image.clone());
+        let (cluster, profile) = tokio::join!(
+            Cluster::start(&launcher, &owner.state, &tools, options.node_grace_seconds),
+            util::blocking(move || profile::create(&kit.0, &kit.1, kit.2.as_deref())),
+        );
+        let (cluster, profile, kubeconfig) = (cluster?, profile?, folder.kubeconfig());
+        let mut sandbox =
+            Self { owner, launcher, cluster, image, profile, kubeconfig, kubectl, kit_dir, ssh_key };
+        let manifest = HostProfile::new(names::DEFAULT_PROFILE, sandbox.profile());
+        util::write(&sandbox.profile_manifest(), serde_saphyr::to_string(&manifest)?)?;
+        if !options.ephemeral {
+            sandbox.keep()?;
+        }
+        Ok(sandbox)
+    }
+
+    /// Lets an ephemeral sandbox outlive this value and this process.
+    pub fn keep(&mut self) -> Result<()> {
+        self.owner.tether.take().map_or(Ok(()), Tether::release)
+    }
+
+    /// Ends every process of the sandbox, those from [`Self::command`] too, and deletes its files.
+    pub async fn down(&self) -> Result<()> {
+        let (folder, supervisor) = (self.owner.folder.clone(), self.owner.state.supervisor.clone());
+        util::blocking(move || folder.remove_if_run_by(&supervisor)).await
+    }
+
+    /// Whether it is on loopback, without real hosts.
+    pub fn is_simulated(&self) -> bool {
+        self.image.is_none()
+    }
+
+    /// The sandbox's folder, which is deleted with it. The control plane's logs are in `logs`.
+    pub fn dir(&self) -> &Path {
+        self.owner.folder.path()
+    }
+
+    /// An administrator's kubeconfig, which works both inside the sandbox's network and outside.
+    pub fn kubeconfig(&self) -> &Path {
+        &self.kubeconfig
+    }
+
+    /// An administrator's client.
+    pub async fn client(&self) -> Result<kube::Client> {
+        Ok(self.cluster.admin.clone())
+    }
+
+    /// A kubectl of the cluster's version.
+    pub fn kubectl(&self) -> &Path {
+        &self.kubectl
+    }
+
+    /// The OpenSSH private key that every host accepts for `core` and `root`.
+    pub fn ssh_key(&self) -> &Path {
+        &self.ssh_key
+    }
+
+    /// The folder that holds the files of [`Self::profile`]'s kit.
+    pub fn kit_dir(&self) -> &Path {
+        &self.kit_dir
+    }
+
+    /// The profile with which the sandbox's hosts become nodes.
+    pub fn profile(&self) -> HostProfileSpec {
+        self.profile.clone()
+    }
+
+    /// A file with [`Self::profile`] as the default HostProfile.
+    pub fn profile_manifest(&self) -> PathBuf {
+        self.dir().join("profile.yaml")
+    }
+
+    /// An address on the hosts' subnet at which nothing answers.
+    pub fn unused_address(&self) -> Ipv4Addr {
+        network::UNUSED
+    }
+
+    /// A command that runs inside the sandbox's network, with `KUBECONFIG` set, kubectl on `PATH` and no
+    /// proxy. The child's pid is the program's own.
+    pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        self.launcher.command(program)
+    }
+
+    /// Listens on a free port of 127.0.0.1 inside the sandbox's network.
+    pub fn listen(&self) -> io::Result<TcpListener> {
+        let bind = || TcpListener::bind((Ipv4Addr::LOCALHOST, 0));
+        match &self.owner.state.isolation {
+            Some(isolation) => network::within(&isolation.network, bind),
+            None => bind(),
+        }
+    }
+
+    /// Boots a new host and returns when its sshd answers. Several may boot at once.
+    pub async fn add_host(&self, options: HostOptions) -> Result<SandboxHost> {
+        let real = self.owner.state.isolation.as_ref().zip(self.image.as_ref());
+        let (isolation, image) = real.context("cannot add a host to a simulated sandbox")?;
+        let host = SandboxHost::create(&self.launcher, isolation, image, &self.ssh_key, options)?;
+        host.power_on().await?;
+        Ok(host)
+    }
+
+    /// Creates a bootstrap token in `group`, and returns it as `ID.SECRET`.
+    pub async fn bootstrap_token(&self, group: &str) -> Result<String> {
+        kubeadm::create_token(&self.cluster.admin, group).await
+    }
+
+    /// Starts kubelets as tasks of this process, and returns without waiting for them to join.
+    pub async fn simulate_kubelets(
+        &self,
+        kubelets: impl IntoIterator<Item = KubeletOptions>,
+    ) -> Result<Vec<SimulatedKubelet>> {
+        let kubelets: Vec<_> = kubelets.into_iter().collect();
+        let default_token = if kubelets.iter().any(|kubelet| kubelet.token.is_none()) {
+            self.bootstrap_token(KUBEADM_BOOTSTRAP_GROUP).await?
+        } else {
+            String::new()
+        };
+        self.simulation(default_token).await?.start(kubelets)
+    }
+
+    pub(crate) async fn simulation(&self, default_token: String) -> Result<simulated::Simulation> {
+        let Cluster { endpoint, admin, lease_seconds } = &self.cluster;
+        let version =
+            admin.apiserver_version().await.context("cannot read the API server's version")?.git_version;
+        Ok(simulated::Simulation {
+            endpoint: endpoint.clone(),
+            version,
+            lease_seconds: *lease_seconds,
+            default_token,
+        })
+    }
+}

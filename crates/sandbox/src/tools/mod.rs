@@ -1,0 +1,148 @@
+//! Finding the Kubernetes and etcd programs: on `PATH`, else from conda-forge, else from their releases.
+
+mod download;
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use boatswain_api::Arch;
+
+use crate::cache::{self, Build};
+use crate::process;
+
+/// The hosts' containerd 1.6 is too old for any later kubelet.
+const KUBERNETES_MINOR: &str = "1.34";
+const KUBERNETES_PROGRAMS: [&str; 5] =
+    ["kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet", "kubectl"];
+/// The first release with `--unsafe-no-fsync`.
+const OLDEST_ETCD: [u32; 3] = [3, 4, 10];
+
+#[derive(Clone, Debug)]
+pub struct Tools {
+    pub etcd: PathBuf,
+    pub api_server: PathBuf,
+    pub controller_manager: PathBuf,
+    pub scheduler: PathBuf,
+    pub kubelet: PathBuf,
+    pub kubectl: PathBuf,
+}
+
+impl Tools {
+    pub async fn find() -> Result<Self> {
+        let kubernetes = match kubernetes_on_path().await {
+            Some(programs) => programs,
+            None => {
+                let bin = install(Project::Kubernetes).await?;
+                KUBERNETES_PROGRAMS.map(|program| bin.join(program))
+            }
+        };
+        let etcd = match etcd_on_path().await {
+            Some(etcd) => etcd,
+            None => install(Project::Etcd).await?.join("etcd"),
+        };
+        let [api_server, controller_manager, scheduler, kubelet, kubectl] = kubernetes;
+        Ok(Self { etcd, api_server, controller_manager, scheduler, kubelet, kubectl })
+    }
+}
+
+pub fn architecture() -> Result<Arch> {
+    let name = std::env::consts::ARCH;
+    Arch::from_name(name).with_context(|| format!("the sandbox does not run on {name} processors"))
+}
+
+/// All five or none, so that their versions match.
+async fn kubernetes_on_path() -> Option<[PathBuf; 5]> {
+    let programs: Vec<_> = KUBERNETES_PROGRAMS.into_iter().map(process::find).collect::<Option<_>>()?;
+    for program in &programs {
+        let flags: &[_] =
+            if program.ends_with("kubectl") { &["version", "--client"] } else { &["--version"] };
+        let [major, minor, _] = version(program, flags).await?;
+        if format!("{major}.{minor}") != KUBERNETES_MINOR {
+            return None;
+        }
+    }
+    programs.try_into().ok()
+}
+
+async fn etcd_on_path() -> Option<PathBuf> {
+    let etcd = process::find("etcd")?;
+    (OLDEST_ETCD..[4, 0, 0]).contains(&version(&etcd, &["--version"]).await?).then_some(etcd)
+}
+
+async fn version(program: &Path, flags: &[&str]) -> Option<[u32; 3]> {
+    let mut command = Command::new(program);
+    // Some kubectl wrappers ask the current cluster which version to be.
+    command.args(flags).env("KUBECONFIG", "/dev/null");
+    parse_version(&process::output("a version check", command).await.ok()?)
+}
+
+fn parse_version(text: &str) -> Option<[u32; 3]> {
+    text.split(|c: char| !c.is_ascii_digit() && c != '.').find_map(|word| {
+        word.split('.').map(|number| number.parse().ok()).collect::<Option<Vec<_>>>()?.try_into().ok()
+    })
+}
+
+enum Project {
+    Kubernetes,
+    Etcd,
+}
+
+/// Returns a folder with the project's programs.
+async fn install(project: Project) -> Result<PathBuf> {
+    let tools = cache::root()?.join("tools");
+    let from_conda = tools.join(format!("conda-{KUBERNETES_MINOR}"));
+    let release = match project {
+        Project::Kubernetes => download::Release::kubernetes(),
+        Project::Etcd => download::Release::etcd(),
+    };
+    let downloaded = tools.join(release.name());
+    if cache::is_complete(&from_conda) {
+        return Ok(from_conda.join("bin"));
+    }
+    if !cache::is_complete(&downloaded)
+        && let Some(conda) = ["micromamba", "mamba", "conda"].into_iter().find_map(process::find)
+    {
+        install_from_conda(&conda, &from_conda).await?;
+        return Ok(from_conda.join("bin"));
+    }
+    if let Some(build) = Build::start(&downloaded).await? {
+        eprintln!("Downloading {} into {}", release.name(), tools.display());
+        release.fetch(&download::client().build()?, architecture()?, &downloaded).await?;
+        build.finish()?;
+    }
+    Ok(downloaded)
+}
+
+async fn install_from_conda(conda: &Path, prefix: &Path) -> Result<()> {
+    let Some(build) = Build::start(prefix).await? else { return Ok(()) };
+    eprintln!("Installing Kubernetes {KUBERNETES_MINOR} and etcd from conda-forge into {}", prefix.display());
+    let mut command = Command::new(conda);
+    command.args(["create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge"]);
+    command.arg("--prefix").arg(prefix).arg("etcd").stdin(build.lock.as_stdin()?);
+    command.args(["server", "node", "client"].map(|part| format!("kubernetes-{part}={KUBERNETES_MINOR}")));
+    process::output(&conda.to_string_lossy(), command).await.with_context(|| {
+        format!(
+            "cannot install from conda-forge; without {} on PATH, releases are downloaded",
+            conda.display()
+        )
+    })?;
+    build.finish()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_program_s_version_is_read() {
+        for (text, version) in [
+            ("Kubernetes v1.34.3\n", Some([1, 34, 3])),
+            ("Client Version: v1.34.1-gke.2\nKustomize Version: v5.7.1\n", Some([1, 34, 1])),
+            ("etcd Version: 3.4.23\nGo Version: go1.19.8\n", Some([3, 4, 23])),
+            ("unknown flag", None),
+        ] {
+            assert_eq!(parse_version(text), version, "{text}");
+        }
+    }
+}
