@@ -1,0 +1,117 @@
+//! `boatswain kit`: its arguments, and the HostProfile that it prints.
+
+mod gather;
+mod publish;
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Context;
+use boatswain_api::{Arch, HostProfile, HostProfileSpec, Kit};
+use clap::{Args, Subcommand, ValueEnum};
+
+use self::publish::Destination;
+
+/// The verbs of `boatswain kit`.
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    /// Copy a node's programs to a folder or a registry, and print a HostProfile that uses them
+    Build(Build),
+}
+
+/// The arguments of `boatswain kit build`.
+#[derive(Debug, Args)]
+pub struct Build {
+    /// The Kubernetes version, such as v1.35.3
+    #[arg(long, value_name = "VERSION")]
+    kubernetes: String,
+    /// A folder, or oci://REGISTRY/REPOSITORY:TAG
+    #[arg(long, value_name = "PLACE")]
+    to: String,
+    /// The hosts' processor: amd64, arm64, ppc64le or s390x; may be repeated
+    #[arg(long = "arch", value_name = "ARCH", default_value = "amd64", value_delimiter = ',', value_parser = parse_arch)]
+    arches: Vec<Arch>,
+    /// Download https://HOST/PATH from URL/HOST/PATH instead
+    #[arg(long, value_name = "URL")]
+    mirror: Option<String>,
+    /// Use this kubelet instead of the official one
+    #[arg(long, value_name = "FILE")]
+    kubelet: Option<PathBuf>,
+    /// Use this containerd archive (.tar.gz) instead of the official one
+    #[arg(long, value_name = "FILE")]
+    containerd: Option<PathBuf>,
+    /// Use this runc instead of the official one
+    #[arg(long, value_name = "FILE")]
+    runc: Option<PathBuf>,
+    /// Use this archive of CNI plugins (.tgz) instead of the official one
+    #[arg(long, value_name = "FILE")]
+    cni_plugins: Option<PathBuf>,
+    /// An image archive to preload on each host; may be repeated
+    #[arg(long = "image-archive", value_name = "FILE")]
+    image_archives: Vec<PathBuf>,
+    /// Credentials for the push [default: config.json in $DOCKER_CONFIG or ~/.docker]
+    #[arg(long, value_name = "FILE", env = "REGISTRY_AUTH_FILE")]
+    auth_file: Option<PathBuf>,
+    /// The Secret in boatswain-system with which the cluster will pull the kit
+    #[arg(long, value_name = "NAME", value_parser = parse_name)]
+    pull_secret: Option<String>,
+    /// The HostProfile's name
+    #[arg(long, default_value = "default", value_parser = parse_name)]
+    name: String,
+    /// The HostProfile's format
+    #[arg(short, long, value_name = "FORMAT", default_value = "yaml")]
+    output: Format,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+enum Format {
+    Yaml,
+    Json,
+}
+
+/// Runs a verb, with its result on stdout and its progress on stderr.
+pub async fn run(command: Command) -> anyhow::Result<ExitCode> {
+    let manifest = render(command).await?;
+    std::io::stdout().write_all(manifest.as_bytes()).context("cannot print the HostProfile")?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Runs a verb and returns what [`run`] would print on stdout.
+pub async fn render(command: Command) -> anyhow::Result<String> {
+    let Command::Build(build) = command;
+    let destination = Destination::open(&build.to, build.auth_file.as_deref())?;
+    let scratch = destination.scratch()?;
+    let blobs = gather::gather(&build, scratch.path()).await?;
+    let artifacts = destination.publish(&blobs, scratch.path()).await?;
+
+    let kit = Kit { artifacts, pull_secret: build.pull_secret };
+    let profile = HostProfile::new(&build.name, HostProfileSpec { kit, ..HostProfileSpec::default() });
+    Ok(match build.output {
+        Format::Yaml => boatswain_manifests::to_yaml(&profile)?,
+        Format::Json => serde_json::to_string_pretty(&profile).context("cannot write JSON")? + "\n",
+    })
+}
+
+fn progress(line: std::fmt::Arguments<'_>) {
+    // A closed stderr is no reason to abandon the build.
+    let _ = writeln!(std::io::stderr(), "{line}");
+}
+
+fn parse_arch(name: &str) -> Result<Arch, &'static str> {
+    Arch::from_name(name).ok_or("use amd64, arm64, ppc64le or s390x")
+}
+
+fn parse_name(name: &str) -> Result<String, &'static str> {
+    let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
+    let is_label = |label: &str| {
+        label.starts_with(is_plain)
+            && label.ends_with(is_plain)
+            && label.chars().all(|c| is_plain(c) || c == '-')
+    };
+    if name.len() <= 253 && name.split('.').all(is_label) {
+        Ok(name.to_owned())
+    } else {
+        Err("use lower-case letters and digits, joined by - or .")
+    }
+}
