@@ -29,4 +29,4 @@ pub use cluster::KUBEADM_BOOTSTRAP_GROUP;
 pub use host::{HostOptions, SandboxHost, can_run_hosts};
 pub use profile::BUSYBOX_IMAGE;
 pub use sandbox::{Options, Sandbox};
-pub use simulated::{KubeletOptions, SimulatedKubelet};
+pub use simulated::{KubeletOptions, SIMULATED_LABEL, SimulatedKubelet};

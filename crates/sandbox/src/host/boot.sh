@@ -3,7 +3,7 @@
 # system, and becomes systemd.
 set -euo pipefail
 umask 022
-name=$1 address=$2 hardware_address=$3 network=$4 bridge=$5 layers=$6
+name=$1 address=$2 hardware_address=$3 network=$4 bridge=$5 layers=$6 withheld_capabilities=$7
 
 # The machine's /proc is still mounted, so this line has the pid by which the machine knows us.
 read -r identity </proc/self/stat
@@ -77,4 +77,5 @@ pivot_root . mnt
 export PATH=/usr/sbin:/usr/bin
 umount --lazy /mnt
 mount --make-rshared /
-exec env -i container=boatswain /usr/bin/setpriv --bounding-set "$7" /lib/systemd/systemd --unit=multi-user.target
+exec env -i container=boatswain /usr/bin/setpriv --bounding-set "$withheld_capabilities" \
+  /lib/systemd/systemd --unit=multi-user.target

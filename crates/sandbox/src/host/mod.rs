@@ -167,9 +167,8 @@ impl SandboxHost {
 
     fn boot_command(&self) -> Command {
         let layers = if self.dir().join("runtime").exists() { "runtime:base" } else { "base" };
-        let mut command = self.launcher.daemon(&self.name, "unshare");
-        command.args(["--mount", "--uts", "--ipc", "--net", "--pid", "--cgroup", "--kill-child"]);
-        command.args(["bash", "-c", include_str!("boot.sh"), "boot.sh", &self.name]);
+        let mut command = self.launcher.daemon(&self.name, "bash");
+        command.args(["-c", include_str!("power.sh"), "power.sh", include_str!("boot.sh"), &self.name]);
         command.args([self.address.to_string(), network::hardware_address(self.address)]);
         command.arg(&self.isolation.network).args([network::BRIDGE, layers, WITHHELD_CAPABILITIES]);
         command.current_dir(self.dir());
