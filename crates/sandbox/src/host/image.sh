@@ -1,11 +1,14 @@
 #!/bin/bash
-# Builds, in the folder $1, what all hosts share:
+# Builds in the folder $1, for the architecture $2, what all hosts share:
 #   base/     a Debian system with systemd and sshd, and no container runtime
 #   runtime/  a layer over it with Debian's containerd, runc and CNI plugins
 #   kit/      the same programs packed as their projects release them, and a busybox image
 set -euo pipefail
 umask 022
-cd "$1"
+
+# debootstrap fails in a path with spaces. This script has a mount namespace of its own.
+mount --bind "$1" /mnt
+cd /mnt
 
 runtime_packages=(containerd runc containernetworking-plugins)
 packages=(systemd dbus openssh-server sudo procps iproute2 iptables nftables conntrack iputils-arping
