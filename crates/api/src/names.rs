@@ -13,6 +13,8 @@ pub const MANAGED_BY_LABEL: &str = "app.kubernetes.io/managed-by";
 pub const PAUSED_ANNOTATION: &str = "boatswain.dev/paused";
 /// The annotation on a Node that boatswain cordoned. Without it, a cordon is an administrator's.
 pub const CORDONED_ANNOTATION: &str = "boatswain.dev/cordoned";
+/// The annotation on a pending CertificateSigningRequest that says why it is not approved.
+pub const REFUSED_ANNOTATION: &str = "boatswain.dev/refused";
 /// The annotation on a Node that lists the labels and taints that came from its profile.
 pub const PROFILE_MARKS_ANNOTATION: &str = "boatswain.dev/profile-marks";
 /// The annotation on a HostProfile whose change makes a halted rollout start again.

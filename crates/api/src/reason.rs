@@ -20,6 +20,8 @@ pub enum Reason {
     ControllerNotRunning,
     /// A component's CRDs are not installed.
     CrdMissing,
+    /// The status answers an earlier spec than the present one.
+    StatusOutdated,
 
     // Reaching a host.
     /// The key Secret is absent, or holds no usable key.
@@ -92,6 +94,14 @@ pub enum Reason {
     CsrWrongRequester,
     /// The request asks for a name or address that is not the node's.
     CsrNameMismatch,
+    /// The request is not boatswain's to judge, and nobody else has approved it.
+    CsrForAnotherApprover,
+    /// The request is sound, but has not been approved.
+    CsrNotApproved,
+    /// The request was approved, but no certificate came of it.
+    CsrNotIssued,
+    /// Someone denied the request.
+    CsrDenied,
 
     /// A reason that a later version stored.
     #[serde(other)]

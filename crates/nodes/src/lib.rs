@@ -1,1 +1,31 @@
-//! Drain, the disruption budget and kubelet certificate approval.
+//! What happens to a Node whoever owns its machine: drain, the disruption budget, pause, and the
+//! approval of its kubelet's certificates.
+
+#![allow(clippy::result_large_err, reason = "checks return a Blocker, and none is on a hot path")]
+
+pub mod approver;
+mod budget;
+mod drain;
+mod node;
+pub mod pause;
+#[cfg(test)]
+mod testing;
+mod wording;
+
+use boatswain_api::names;
+use boatswain_runtime::Permission;
+pub use budget::{Budget, Claim};
+pub use drain::{Drain, Drainer};
+pub use node::{is_cordoned, is_ready, ready_condition};
+
+/// What [`Drainer`] and [`Budget`] need to be allowed.
+pub const DRAIN_PERMISSIONS: &[Permission] = &[
+    Permission::new("", &["nodes"], &["get", "list", "watch", "patch"]),
+    Permission::new("", &["pods"], &["list", "watch"]),
+    Permission::new("", &["pods/eviction"], &["create"]),
+    Permission::new("apps", &["daemonsets"], &["get"]),
+    Permission::new("", &["configmaps"], &["create"]).within(names::NAMESPACE),
+    Permission::new("", &["configmaps"], &["get", "list", "watch", "update"])
+        .within(names::NAMESPACE)
+        .named(&[names::BUDGET_CONFIG_MAP]),
+];
