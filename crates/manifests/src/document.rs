@@ -87,6 +87,10 @@ fn explain(message: &str) -> String {
             let fix = if needs_quotes { "put quotes around it" } else { "change it" };
             format!("found {found} where {expected} belongs; {fix}")
         }
+        // serde tries to fill a struct from a list, by position.
+        (complaint, Some("an object")) if complaint.starts_with("invalid length") => {
+            "found a list where an object belongs; change it".to_owned()
+        }
         ("invalid value" | "unknown variant", Some(expected)) => {
             format!("not an allowed value; use {expected}")
         }

@@ -10,6 +10,8 @@
 mod document;
 mod error;
 mod read;
+#[cfg(test)]
+mod tests;
 mod text;
 mod yaml;
 

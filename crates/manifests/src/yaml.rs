@@ -55,6 +55,8 @@ fn explain(error: &YamlError) -> Error {
         YamlError::NonFiniteFloat { .. } | YamlError::FloatUnderflow { .. } => {
             Error::new("JSON cannot hold this number; put quotes around it if it is text")
         }
+        // The scanner looks ahead through brackets, and can meet its own limit before the parser meets ours.
+        YamlError::ExternalMessage { msg, .. } if msg.contains("recursion limit") => too_deep(),
         YamlError::ExternalMessage { msg, .. } => {
             let description = msg.split(['`', '"']).next().unwrap_or_default().trim_end_matches([':', ' ']);
             Error::new(format!("not valid YAML or JSON ({description}); check the indentation and quotes"))
