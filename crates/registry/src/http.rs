@@ -62,7 +62,7 @@ pub fn redact(url: &str) -> String {
     let shown = match before_query.rsplit_once('@') {
         _ if rest.starts_with('/') => before_query,
         Some((_, after)) => after,
-        None if rest.contains('@') && !before_query.contains('/') => "…",
+        None if rest.contains('@') && (!before_query.contains('/') || Url::parse(url).is_err()) => "…",
         None => before_query,
     };
     format!("{scheme}{separator}{shown}")
@@ -119,6 +119,7 @@ mod tests {
             ("https://me:hun/t@er2@example.com/a", "https://example.com/a"),
             ("https://me:hun?ter2@example.com/a", "https://…"),
             ("https://example.com/a?user=me@hunter2", "https://example.com/a"),
+            ("https://me:hun/t?er2@example.com/a", "https://…"),
             ("me:hunter2@example.com/a", "example.com/a"),
             ("file:///kits/a@b/kubelet", "file:///kits/a@b/kubelet"),
         ] {
