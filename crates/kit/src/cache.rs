@@ -59,7 +59,7 @@ impl Slot {
             if let Some(lock) = try_lock(&self.folder).map_err(Cause::disk(&self.folder))? {
                 let work = self.folder.join(WORK);
                 remove(&work).and_then(|()| fs::create_dir(&work)).map_err(Cause::disk(&work))?;
-                return Ok(Claim { slot: self.clone(), work, _lock: lock });
+                return Ok(Claim { slot: self.clone(), work, lock });
             }
             tokio::time::sleep(LOCK_POLL).await;
         }
@@ -86,7 +86,7 @@ impl Slot {
 pub(crate) struct Claim {
     slot: Slot,
     work: PathBuf,
-    _lock: File,
+    lock: File,
 }
 
 impl Claim {
@@ -110,6 +110,8 @@ impl Drop for Claim {
     fn drop(&mut self) {
         // What cannot be removed now is removed by the next claim. The second call only takes an empty folder.
         let _ = remove(&self.work).and_then(|()| fs::remove_dir(&self.slot.folder));
+        // Closing would not be enough while a child that is being started has a copy of the descriptor.
+        let _ = self.lock.unlock();
     }
 }
 

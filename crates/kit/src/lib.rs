@@ -11,6 +11,8 @@ mod official;
 mod sink;
 mod source;
 mod store;
+#[cfg(test)]
+mod tests;
 mod unpack;
 
 pub use error::Error;
