@@ -122,17 +122,21 @@ async fn start_simulation(sandbox: &Sandbox, count: u32) -> Result<()> {
     util::write(&file, serde_json::to_vec(&simulation)?)?;
     let mut command = launcher.daemon("kubelets", &launcher.program);
     command.args(["sandbox", "simulate"]).arg(file).arg(count.to_string());
-    let kubelets = Daemon::spawn(&launcher.folder, "kubelets", command)?;
+    let kubelets = [Daemon::spawn(&launcher.folder, "kubelets", command)?];
 
     // A kubelet's Lease is its last step. Listing one gives the number of the rest.
     let leases = Api::<Lease>::namespaced(sandbox.cluster.admin.clone(), "kube-node-lease");
-    wait_for("the simulated nodes", &[kubelets], || async {
-        let page = leases.list_metadata(&ListParams::default().limit(1)).await?;
-        let joined = i64::from(!page.items.is_empty()) + page.metadata.remaining_item_count.unwrap_or(0);
-        ensure!(joined >= count.into(), "only {joined} of {count} have joined");
-        Ok(())
-    })
-    .await
+    // Waiting in steps puts the deadline on progress, however many there are.
+    for wanted in (0..count).step_by(100).chain([count]) {
+        wait_for("the simulated nodes", &kubelets, || async {
+            let page = leases.list_metadata(&ListParams::default().limit(1)).await?;
+            let joined = i64::from(!page.items.is_empty()) + page.metadata.remaining_item_count.unwrap_or(0);
+            ensure!(joined >= wanted.into(), "only {joined} of {count} have joined");
+            Ok(())
+        })
+        .await?;
+    }
+    Ok(())
 }
 
 pub async fn simulate(file: &Path, count: u32) -> Result<()> {

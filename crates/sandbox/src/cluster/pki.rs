@@ -36,8 +36,9 @@ impl Identity {
     }
 }
 
+/// P-256, as a kubelet uses.
 pub fn new_key() -> Result<KeyPair> {
-    KeyPair::generate().context("cannot generate a key")
+    KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).context("cannot generate a key")
 }
 
 /// The subject and alternative names of a certificate or a request for one.

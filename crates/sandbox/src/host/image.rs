@@ -1,7 +1,7 @@
 //! What this machine needs to run hosts, and the system image that they share.
 
 use std::path::PathBuf;
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use anyhow::Result;
 use nix::sys::statfs::{OVERLAYFS_SUPER_MAGIC, statfs};
@@ -57,7 +57,10 @@ pub async fn prepare() -> Result<PathBuf> {
     let version: String = hex::encode(Sha256::digest(BUILD_SCRIPT)).chars().take(12).collect();
     let image = cache::root()?.join(format!("host-image-{version}"));
     if let Some(build) = Build::start(&image).await? {
-        eprintln!("Building the hosts' Debian system in {}; this takes a few minutes, once", image.display());
+        eprintln!(
+            "Building the hosts' Debian system in {}; this takes a minute or two, once",
+            image.display()
+        );
         util::create_dir(&image)?;
         // In namespaces of their own, debootstrap's mounts and processes end with it.
         let mut command = Command::new("unshare");
@@ -89,12 +92,14 @@ async fn install_packages() -> Result<()> {
         return Ok(());
     }
     eprintln!("Installing with apt-get: {}", packages.join(", "));
-    let install = [&["install", "--yes", "--no-install-recommends"], packages.as_slice()].concat();
-    for arguments in [vec!["update"], install] {
-        let mut command = Command::new("apt-get");
-        command.args(["-o", "DPkg::Lock::Timeout=300"]).args(arguments).stdin(std::process::Stdio::null());
-        command.env("PATH", process::search_path()).env("DEBIAN_FRONTEND", "noninteractive");
-        process::output("apt-get", command).await?;
-    }
-    Ok(())
+    // One unreachable third-party source fails the update, and the install may work regardless.
+    let _ = apt_get(&["update"]).await;
+    apt_get(&[&["install", "--yes", "--no-install-recommends"], packages.as_slice()].concat()).await
+}
+
+async fn apt_get(arguments: &[&str]) -> Result<()> {
+    let mut command = Command::new("apt-get");
+    command.args(["-o", "DPkg::Lock::Timeout=300"]).args(arguments).stdin(Stdio::null());
+    command.env("PATH", process::search_path()).env("DEBIAN_FRONTEND", "noninteractive");
+    process::output("apt-get", command).await.map(drop)
 }

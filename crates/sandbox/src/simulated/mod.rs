@@ -24,6 +24,8 @@ use crate::util;
 
 /// The label, with the value `true`, on every simulated Node.
 pub const SIMULATED_LABEL: &str = "boatswain.dev/simulated";
+/// Thousands that connect at one instant only time out and are throttled.
+const START_INTERVAL: Duration = Duration::from_millis(10);
 
 /// Who a simulated kubelet claims to be.
 #[derive(Clone)]
@@ -63,17 +65,18 @@ impl Simulation {
     pub fn start(self, kubelets: Vec<KubeletOptions>) -> Result<Vec<SimulatedKubelet>> {
         util::raise_open_file_limit()?;
         let simulation = Arc::new(self);
-        let start = |options: KubeletOptions| {
+        let start = |(position, options): (u32, KubeletOptions)| {
             let (name, (report, progress)) = (options.name.clone(), watch::channel(Progress::default()));
             let kubelet = Kubelet { simulation: simulation.clone(), options, report };
             let task = tokio::spawn(async move {
+                tokio::time::sleep(START_INTERVAL * position).await;
                 if let Err(error) = kubelet.run().await {
                     kubelet.note_failure(&error);
                 }
             });
             SimulatedKubelet { name, progress, task }
         };
-        Ok(kubelets.into_iter().map(start).collect())
+        Ok((0..).zip(kubelets).map(start).collect())
     }
 }
 
