@@ -1,0 +1,113 @@
+//! Applies an installation on the server side, and prunes the RBAC that it no longer needs.
+
+use std::time::Duration;
+
+use boatswain_api::names;
+use boatswain_runtime::{ApiError, ApiResultExt};
+use kube::{
+    Client,
+    api::{DynamicObject, Patch, PatchParams},
+};
+use serde_json::Value;
+use tokio::time::{Instant, sleep};
+
+use crate::{
+    Change, InstallError, Installation, Outcome,
+    kind::{Kind, is_ours},
+    objects::{self, Object},
+};
+
+/// A lone API server establishes a CRD at once; one of several waits 5 s for the others.
+const ESTABLISH_TIMEOUT: Duration = Duration::from_secs(60);
+const ESTABLISH_POLL: Duration = Duration::from_millis(50);
+
+pub(crate) async fn apply(installation: &Installation, client: &Client) -> Result<Vec<Change>, InstallError> {
+    let objects = objects::of(installation);
+    // Everything is read before anything is written, so that a clash leaves no half of an installation.
+    let mut stored = Vec::new();
+    for object in &objects {
+        let found = object.kind.get(client, &object.reference).await?;
+        if found.as_ref().is_some_and(|found| !is_ours(found)) && !may_be_anothers(object.kind) {
+            return Err(InstallError::NameTaken(object.reference.clone()));
+        }
+        stored.push(found);
+    }
+    let mut changes = Vec::new();
+    for (object, before) in objects.iter().zip(stored) {
+        changes.push(apply_one(client, object, before).await?);
+    }
+    for crd in objects.iter().filter(|object| object.kind == Kind::Crd) {
+        await_established(client, crd).await?;
+    }
+    if !installation.crds_only {
+        changes.extend(prune(client, &objects).await?);
+    }
+    Ok(changes)
+}
+
+/// These serve as well if someone else made them. Another's role or binding would grant the unknown.
+fn may_be_anothers(kind: Kind) -> bool {
+    matches!(kind, Kind::Crd | Kind::Namespace | Kind::ServiceAccount)
+}
+
+async fn apply_one(
+    client: &Client,
+    object: &Object,
+    before: Option<DynamicObject>,
+) -> Result<Change, ApiError> {
+    let Object { kind, reference, manifest } = object;
+    if before.as_ref().is_some_and(|before| !is_ours(before)) {
+        return Ok(Change::left(reference.clone(), "someone else made it, so it is used as it is"));
+    }
+    let api = kind.api(client, reference.namespace.as_deref());
+    let after = api
+        .patch(&reference.name, &PatchParams::apply(names::PROGRAM).force(), &Patch::Apply(manifest))
+        .await;
+    let after = after.during(|| format!("apply {reference}"))?;
+    let outcome = match before {
+        None => Outcome::Created,
+        Some(before) if content(&before) == content(&after) => Outcome::Unchanged,
+        Some(_) => Outcome::Changed,
+    };
+    Ok(Change::new(reference.clone(), outcome))
+}
+
+/// What an apply can change. The version would not do: controllers move it when they write a status.
+fn content(object: &DynamicObject) -> impl PartialEq {
+    let fields = object.data.as_object().into_iter().flatten();
+    (&object.metadata.labels, fields.filter(|(name, _)| *name != "status").collect::<Vec<_>>())
+}
+
+async fn await_established(client: &Client, crd: &Object) -> Result<(), InstallError> {
+    let deadline = Instant::now() + ESTABLISH_TIMEOUT;
+    while !crd.kind.get(client, &crd.reference).await?.is_some_and(|stored| is_established(&stored)) {
+        if Instant::now() > deadline {
+            return Err(InstallError::NotEstablished(crd.reference.clone()));
+        }
+        sleep(ESTABLISH_POLL).await;
+    }
+    Ok(())
+}
+
+/// One that is being deleted stays established until it vanishes, which is of no use.
+fn is_established(crd: &DynamicObject) -> bool {
+    let says = |condition: &Value, field, value| condition.get(field).and_then(Value::as_str) == Some(value);
+    let mut conditions =
+        crd.data.pointer("/status/conditions").and_then(Value::as_array).into_iter().flatten();
+    crd.metadata.deletion_timestamp.is_none()
+        && conditions
+            .any(|condition| says(condition, "type", "Established") && says(condition, "status", "True"))
+}
+
+async fn prune(client: &Client, wanted: &[Object]) -> Result<Vec<Change>, ApiError> {
+    let mut changes = Vec::new();
+    for kind in Kind::RBAC {
+        for stored in kind.installed(client).await? {
+            let reference = kind.reference_to(&stored);
+            if !wanted.iter().any(|object| object.reference == reference) {
+                changes.push(kind.delete(client, &stored).await?);
+            }
+        }
+    }
+    Ok(changes)
+}

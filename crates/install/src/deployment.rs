@@ -1,0 +1,67 @@
+//! The controller's Deployment, within the `restricted` Pod Security level.
+
+use boatswain_api::names;
+use serde_json::{Value, json};
+
+use crate::kind::NAME_LABEL;
+
+const PORT: u16 = 8080;
+const CACHE_DIR: &str = "/var/cache/boatswain";
+/// The conventional unprivileged user of images that have no accounts.
+const USER: u32 = 65532;
+const CONTROL_PLANE: &str = "node-role.kubernetes.io/control-plane";
+const LEGACY_CONTROL_PLANE: &str = "node-role.kubernetes.io/master";
+
+/// `replicas` is left out, so that a new install keeps the number that someone has scaled to.
+pub(crate) fn spec(image: &str, components: &[String]) -> Value {
+    let labels = json!({ NAME_LABEL: names::PROGRAM });
+    let tolerations = [CONTROL_PLANE, LEGACY_CONTROL_PLANE]
+        .map(|key| json!({ "key": key, "operator": "Exists", "effect": "NoSchedule" }));
+    // A new cluster has no other Nodes, and boatswain should not stand on those that it drains.
+    let preference = json!({ "matchExpressions": [{ "key": CONTROL_PLANE, "operator": "Exists" }] });
+    json!({
+        "selector": { "matchLabels": labels },
+        "template": {
+            "metadata": { "labels": labels },
+            "spec": {
+                "serviceAccountName": names::PROGRAM,
+                "enableServiceLinks": false,
+                "nodeSelector": { "kubernetes.io/os": "linux" },
+                "tolerations": tolerations,
+                "affinity": { "nodeAffinity": {
+                    "preferredDuringSchedulingIgnoredDuringExecution": [{ "weight": 100, "preference": preference }],
+                } },
+                "securityContext": {
+                    "runAsNonRoot": true,
+                    "runAsUser": USER,
+                    "runAsGroup": USER,
+                    "fsGroup": USER,
+                    "seccompProfile": { "type": "RuntimeDefault" },
+                },
+                "containers": [container(image, components)],
+                "volumes": [{ "name": "cache", "emptyDir": {} }],
+            },
+        },
+    })
+}
+
+fn container(image: &str, components: &[String]) -> Value {
+    let listen = format!("0.0.0.0:{PORT}");
+    json!({
+        "name": names::PROGRAM,
+        "image": image,
+        "command": ["/usr/bin/boatswain"],
+        "args": ["run", "--components", components.join(","), "--listen", listen, "--cache-dir", CACHE_DIR],
+        "env": [{ "name": "POD_NAME", "valueFrom": { "fieldRef": { "apiVersion": "v1", "fieldPath": "metadata.name" } } }],
+        "ports": [{ "name": "http", "containerPort": PORT, "protocol": "TCP" }],
+        "livenessProbe": { "httpGet": { "path": "/healthz", "port": "http" }, "timeoutSeconds": 5 },
+        "readinessProbe": { "httpGet": { "path": "/readyz", "port": "http" }, "timeoutSeconds": 5 },
+        "resources": { "requests": { "cpu": "10m", "memory": "32Mi" } },
+        "securityContext": {
+            "allowPrivilegeEscalation": false,
+            "readOnlyRootFilesystem": true,
+            "capabilities": { "drop": ["ALL"] },
+        },
+        "volumeMounts": [{ "name": "cache", "mountPath": CACHE_DIR }],
+    })
+}

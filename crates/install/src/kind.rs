@@ -1,0 +1,106 @@
+//! The kinds that an installation consists of, and how to find and delete ours among them.
+
+use boatswain_api::{ObjectRef, names};
+use boatswain_runtime::{ApiError, ApiResultExt};
+use k8s_openapi::{
+    api::{
+        apps::v1::Deployment,
+        core::v1::{ConfigMap, Namespace, ServiceAccount},
+        rbac::v1::{ClusterRole, ClusterRoleBinding, Role, RoleBinding},
+    },
+    apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
+};
+use kube::{
+    Api, Client, ResourceExt,
+    api::{ApiResource, DeleteParams, DynamicObject, ListParams, Preconditions},
+};
+
+use crate::{Change, Outcome};
+
+/// With the managed-by label, it tells the installation from what controllers create later.
+pub(crate) const NAME_LABEL: &str = "app.kubernetes.io/name";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Crd,
+    Namespace,
+    ServiceAccount,
+    ClusterRole,
+    ClusterRoleBinding,
+    Role,
+    RoleBinding,
+    Deployment,
+    ConfigMap,
+}
+
+impl Kind {
+    /// Bindings come first, so that none is ever left pointing at a name that another could take.
+    pub(crate) const RBAC: [Self; 4] =
+        [Self::ClusterRoleBinding, Self::RoleBinding, Self::ClusterRole, Self::Role];
+
+    pub(crate) fn resource(self) -> ApiResource {
+        match self {
+            Self::Crd => ApiResource::erase::<CustomResourceDefinition>(&()),
+            Self::Namespace => ApiResource::erase::<Namespace>(&()),
+            Self::ServiceAccount => ApiResource::erase::<ServiceAccount>(&()),
+            Self::ClusterRole => ApiResource::erase::<ClusterRole>(&()),
+            Self::ClusterRoleBinding => ApiResource::erase::<ClusterRoleBinding>(&()),
+            Self::Role => ApiResource::erase::<Role>(&()),
+            Self::RoleBinding => ApiResource::erase::<RoleBinding>(&()),
+            Self::Deployment => ApiResource::erase::<Deployment>(&()),
+            Self::ConfigMap => ApiResource::erase::<ConfigMap>(&()),
+        }
+    }
+
+    pub(crate) fn reference(self, namespace: Option<&str>, name: &str) -> ObjectRef {
+        ObjectRef {
+            kind: self.resource().kind,
+            namespace: namespace.map(str::to_owned),
+            name: name.to_owned(),
+        }
+    }
+
+    pub(crate) fn reference_to(self, object: &DynamicObject) -> ObjectRef {
+        self.reference(object.metadata.namespace.as_deref(), &object.name_any())
+    }
+
+    pub(crate) fn api(self, client: &Client, namespace: Option<&str>) -> Api<DynamicObject> {
+        match namespace {
+            Some(namespace) => Api::namespaced_with(client.clone(), namespace, &self.resource()),
+            None => Api::all_with(client.clone(), &self.resource()),
+        }
+    }
+
+    pub(crate) async fn get(
+        self,
+        client: &Client,
+        object: &ObjectRef,
+    ) -> Result<Option<DynamicObject>, ApiError> {
+        self.api(client, object.namespace.as_deref())
+            .get_opt(&object.name)
+            .await
+            .during(|| format!("read {object}"))
+    }
+
+    /// The objects of this kind that an install made, in any namespace.
+    pub(crate) async fn installed(self, client: &Client) -> Result<Vec<DynamicObject>, ApiError> {
+        let labels = format!("{}={1},{NAME_LABEL}={1}", names::MANAGED_BY_LABEL, names::PROGRAM);
+        let listed = self.api(client, None).list(&ListParams::default().labels(&labels)).await;
+        Ok(listed.during(|| format!("list {}", self.resource().plural))?.items)
+    }
+
+    /// Deletes this very object, and no successor of its name.
+    pub(crate) async fn delete(self, client: &Client, object: &DynamicObject) -> Result<Change, ApiError> {
+        let reference = self.reference_to(object);
+        let preconditions = Some(Preconditions { uid: object.uid(), resource_version: None });
+        let params = DeleteParams { preconditions, ..DeleteParams::background() };
+        let deleted =
+            self.api(client, reference.namespace.as_deref()).delete_opt(&reference.name, &params).await;
+        deleted.during(|| format!("delete {reference}"))?;
+        Ok(Change::new(reference, Outcome::Deleted))
+    }
+}
+
+pub(crate) fn is_ours(object: &DynamicObject) -> bool {
+    object.labels().get(names::MANAGED_BY_LABEL).is_some_and(|manager| manager == names::PROGRAM)
+}

@@ -1,0 +1,73 @@
+//! `boatswain install` and `uninstall`.
+//!
+//! An [`Installation`] is turned into objects without I/O. Each bears our labels, and nothing without
+//! them is ever changed or deleted.
+
+mod apply;
+mod change;
+mod deployment;
+mod kind;
+mod objects;
+mod power;
+mod uninstall;
+
+use boatswain_api::ObjectRef;
+use boatswain_runtime::{ApiError, Permission};
+pub use change::{Change, Outcome};
+use kube::Client;
+use serde_json::Value;
+pub use uninstall::uninstall;
+
+/// What to install.
+#[derive(Clone, Debug, Default)]
+pub struct Installation {
+    /// The container image. Without one there is no Deployment, for a boatswain that runs outside the cluster.
+    pub image: Option<String>,
+    /// The components to run.
+    pub components: Vec<String>,
+    /// What those components need. The runtime's own needs are added.
+    pub permissions: Vec<Permission>,
+    /// Whether to install the CRDs and nothing else.
+    pub crds_only: bool,
+}
+
+/// Why an install or uninstall stopped. Running it again goes on from there.
+#[derive(Debug, thiserror::Error)]
+pub enum InstallError {
+    /// Another's object has a name that is needed.
+    #[error("{0} exists and is not boatswain's, so nothing was installed; remove or rename it")]
+    NameTaken(ObjectRef),
+    /// The API server accepted a CRD, but does not serve it.
+    #[error("{0} is not established; `kubectl describe crd {name}` says why", name = .0.name)]
+    NotEstablished(ObjectRef),
+    /// Deleting the CRDs would delete Hosts, which removes their Nodes.
+    #[error(
+        "the CRDs cannot be deleted while Hosts exist, such as {0}; remove them with `boatswain host remove` \
+         while the controller runs, or keep the CRDs"
+    )]
+    HostsExist(ObjectRef),
+    /// A request failed.
+    #[error(transparent)]
+    Api(#[from] ApiError),
+}
+
+impl Installation {
+    /// The objects, in the order in which they can be applied.
+    pub fn manifests(&self) -> Vec<Value> {
+        objects::of(self).into_iter().map(|object| object.manifest).collect()
+    }
+
+    /// The ways in which this installation comes close to cluster-admin, each in a sentence.
+    pub fn warnings(&self) -> Vec<String> {
+        if self.crds_only { Vec::new() } else { power::warnings(self) }
+    }
+
+    /// Brings the cluster to this installation, and says what became of each object.
+    pub async fn apply(&self, client: Client) -> Result<Vec<Change>, InstallError> {
+        apply::apply(self, &client).await
+    }
+
+    fn runs_hosts(&self) -> bool {
+        self.components.iter().any(|component| component == "hosts" || component == "all")
+    }
+}

@@ -1,0 +1,192 @@
+//! The objects of an installation. No I/O happens here.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use boatswain_api::{ObjectRef, names};
+use boatswain_runtime::Permission;
+use k8s_openapi::api::rbac::v1::PolicyRule;
+use kube::ResourceExt;
+use serde_json::{Value, json};
+
+use crate::{
+    Installation, deployment,
+    kind::{Kind, NAME_LABEL},
+};
+
+const RBAC_GROUP: &str = "rbac.authorization.k8s.io";
+const BOOTSTRAP_BINDING: &str = "boatswain:node-bootstrapper";
+
+pub(crate) struct Object {
+    pub(crate) kind: Kind,
+    pub(crate) reference: ObjectRef,
+    pub(crate) manifest: Value,
+}
+
+impl Object {
+    /// Labels and other fields go beside our labels, and the object's type and name.
+    fn new(kind: Kind, namespace: Option<&str>, name: &str, labels: &[(&str, &str)], fields: Value) -> Self {
+        let ours = [(names::MANAGED_BY_LABEL, names::PROGRAM), (NAME_LABEL, names::PROGRAM)];
+        let labels: BTreeMap<_, _> = ours.iter().chain(labels).copied().collect();
+        let metadata = match namespace {
+            Some(namespace) => json!({ "name": name, "namespace": namespace, "labels": labels }),
+            None => json!({ "name": name, "labels": labels }),
+        };
+        let resource = kind.resource();
+        let mut manifest =
+            json!({ "apiVersion": resource.api_version, "kind": resource.kind, "metadata": metadata });
+        if let (Some(manifest), Value::Object(fields)) = (manifest.as_object_mut(), fields) {
+            manifest.extend(fields);
+        }
+        Self { kind, reference: kind.reference(namespace, name), manifest }
+    }
+}
+
+pub(crate) fn of(installation: &Installation) -> Vec<Object> {
+    let crds = boatswain_api::crds().into_iter();
+    let mut objects: Vec<Object> = crds
+        .map(|crd| Object::new(Kind::Crd, None, &crd.name_any(), &[], json!({ "spec": crd.spec })))
+        .collect();
+    if installation.crds_only {
+        return objects;
+    }
+    let restricted = [("pod-security.kubernetes.io/enforce", "restricted")];
+    objects.push(Object::new(Kind::Namespace, None, names::NAMESPACE, &restricted, json!({})));
+    objects.push(Object::new(Kind::ServiceAccount, Some(names::NAMESPACE), names::PROGRAM, &[], json!({})));
+    objects.extend(roles(&installation.permissions));
+    if installation.runs_hosts() {
+        let tokens = json!({ "apiGroup": RBAC_GROUP, "kind": "Group", "name": names::BOOTSTRAP_GROUP });
+        let fields = binding(Kind::ClusterRole, "system:node-bootstrapper", &tokens);
+        objects.push(Object::new(Kind::ClusterRoleBinding, None, BOOTSTRAP_BINDING, &[], fields));
+    }
+    if let Some(image) = &installation.image {
+        let fields = json!({ "spec": deployment::spec(image, &installation.components) });
+        objects.push(Object::new(Kind::Deployment, Some(names::NAMESPACE), names::PROGRAM, &[], fields));
+    }
+    objects
+}
+
+/// A role and its binding for the cluster, and for each namespace that a permission is limited to.
+fn roles(permissions: &[Permission]) -> Vec<Object> {
+    let mut by_namespace: BTreeMap<Option<&str>, BTreeSet<&Permission>> = BTreeMap::new();
+    for permission in permissions.iter().chain(boatswain_runtime::PERMISSIONS) {
+        by_namespace.entry(permission.namespace).or_default().insert(permission);
+    }
+    let account = json!({ "kind": "ServiceAccount", "namespace": names::NAMESPACE, "name": names::PROGRAM });
+    let pairs = by_namespace.into_iter().map(|(namespace, permissions)| {
+        let (role, bound) = match namespace {
+            Some(_) => (Kind::Role, Kind::RoleBinding),
+            None => (Kind::ClusterRole, Kind::ClusterRoleBinding),
+        };
+        let rules: Vec<PolicyRule> = permissions.into_iter().map(rule).collect();
+        [
+            Object::new(role, namespace, names::PROGRAM, &[], json!({ "rules": rules })),
+            Object::new(bound, namespace, names::PROGRAM, &[], binding(role, names::PROGRAM, &account)),
+        ]
+    });
+    pairs.flatten().collect()
+}
+
+fn rule(permission: &Permission) -> PolicyRule {
+    let owned = |words: &[&str]| words.iter().map(|word| (*word).to_owned()).collect::<Vec<_>>();
+    PolicyRule {
+        api_groups: Some(owned(&[permission.group])),
+        resources: Some(owned(permission.resources)),
+        resource_names: Some(owned(permission.names)).filter(|names| !names.is_empty()),
+        verbs: owned(permission.verbs),
+        non_resource_urls: None,
+    }
+}
+
+fn binding(kind: Kind, role: &str, subject: &Value) -> Value {
+    json!({ "roleRef": { "apiGroup": RBAC_GROUP, "kind": kind.resource().kind, "name": role }, "subjects": [subject] })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const NODES: Permission = Permission::new("", &["nodes"], &["list"]);
+    const INFO: Permission =
+        Permission::new("", &["configmaps"], &["get"]).within("kube-public").named(&["info"]);
+
+    fn full() -> Installation {
+        Installation {
+            image: Some("registry.example/boatswain:1".to_owned()),
+            components: vec!["hosts".to_owned(), "approver".to_owned()],
+            permissions: vec![NODES, INFO, NODES],
+            crds_only: false,
+        }
+    }
+
+    fn references(installation: &Installation) -> Vec<String> {
+        of(installation).iter().map(|object| object.reference.to_string()).collect()
+    }
+
+    fn missing_from(installation: &Installation) -> Vec<String> {
+        let kept = references(installation);
+        references(&full()).into_iter().filter(|object| !kept.contains(object)).collect()
+    }
+
+    fn manifest(reference: &str) -> Value {
+        of(&full()).into_iter().find(|object| object.reference.to_string() == reference).unwrap().manifest
+    }
+
+    #[test]
+    fn everything_is_labelled_and_comes_after_what_it_needs() {
+        assert_eq!(
+            references(&full()),
+            [
+                "CustomResourceDefinition/hosts.boatswain.dev",
+                "CustomResourceDefinition/hostprofiles.boatswain.dev",
+                "Namespace/boatswain-system",
+                "ServiceAccount/boatswain-system/boatswain",
+                "ClusterRole/boatswain",
+                "ClusterRoleBinding/boatswain",
+                "Role/boatswain-system/boatswain",
+                "RoleBinding/boatswain-system/boatswain",
+                "Role/default/boatswain",
+                "RoleBinding/default/boatswain",
+                "Role/kube-public/boatswain",
+                "RoleBinding/kube-public/boatswain",
+                "ClusterRoleBinding/boatswain:node-bootstrapper",
+                "Deployment/boatswain-system/boatswain",
+            ]
+        );
+        for manifest in full().manifests() {
+            assert_eq!(manifest["metadata"]["labels"][names::MANAGED_BY_LABEL], "boatswain");
+        }
+    }
+
+    #[test]
+    fn a_smaller_installation_leaves_out_only_what_it_does_not_need() {
+        assert_eq!(
+            missing_from(&Installation { image: None, ..full() }),
+            ["Deployment/boatswain-system/boatswain"]
+        );
+        assert_eq!(
+            missing_from(&Installation { components: vec!["approver".to_owned()], ..full() }),
+            ["ClusterRoleBinding/boatswain:node-bootstrapper"]
+        );
+        assert_eq!(references(&Installation { crds_only: true, ..full() }), references(&full())[..2]);
+    }
+
+    #[test]
+    fn a_permission_is_granted_once_and_only_where_it_applies() {
+        assert_eq!(
+            manifest("ClusterRole/boatswain")["rules"],
+            json!([{ "apiGroups": [""], "resources": ["nodes"], "verbs": ["list"] }])
+        );
+        assert_eq!(
+            manifest("Role/kube-public/boatswain")["rules"],
+            json!([{ "apiGroups": [""], "resources": ["configmaps"], "resourceNames": ["info"], "verbs": ["get"] }])
+        );
+    }
+
+    #[test]
+    fn the_deployment_runs_the_chosen_components() {
+        let container =
+            &manifest("Deployment/boatswain-system/boatswain")["spec"]["template"]["spec"]["containers"][0];
+        assert_eq!(container["image"], "registry.example/boatswain:1");
+        assert_eq!(container["args"].as_array().unwrap()[..3], ["run", "--components", "hosts,approver"]);
+    }
+}

@@ -1,0 +1,61 @@
+//! Removes an installation. Nodes stay joined, and what users made stays too.
+
+use boatswain_api::{Host, ObjectRef, names};
+use boatswain_runtime::{ApiError, ApiResultExt};
+use kube::{Api, Client, ResourceExt, api::ListParams};
+
+use crate::{
+    Change, InstallError,
+    kind::{Kind, is_ours},
+};
+
+/// Removes the controller and its permissions, and with `delete_crds` also the CRDs, the HostProfiles
+/// and the disruption budget. Says what was deleted and what was left.
+pub async fn uninstall(client: Client, delete_crds: bool) -> Result<Vec<Change>, InstallError> {
+    if delete_crds {
+        refuse_if_hosts_exist(&client).await?;
+    }
+    let mut changes = Vec::new();
+    for kind in [Kind::Deployment].into_iter().chain(Kind::RBAC).chain([Kind::ServiceAccount]) {
+        for stored in kind.installed(&client).await? {
+            changes.push(kind.delete(&client, &stored).await?);
+        }
+    }
+    if delete_crds {
+        // Once more, now that the controller can no longer act on a Host that was added meanwhile.
+        refuse_if_hosts_exist(&client).await?;
+    }
+
+    let crds =
+        boatswain_api::crds().into_iter().map(|crd| (Kind::Crd, Kind::Crd.reference(None, &crd.name_any())));
+    let budget = Kind::ConfigMap.reference(Some(names::NAMESPACE), names::BUDGET_CONFIG_MAP);
+    for (kind, object) in crds.chain([(Kind::ConfigMap, budget)]) {
+        let Some(stored) = kind.get(&client, &object).await? else { continue };
+        changes.push(match (is_ours(&stored), delete_crds) {
+            (true, true) => kind.delete(&client, &stored).await?,
+            (true, false) => Change::left(object, "a later install goes on from what it holds"),
+            (false, _) => Change::left(object, "someone else made it"),
+        });
+    }
+    changes.extend(namespace_left(&client).await?);
+    Ok(changes)
+}
+
+async fn refuse_if_hosts_exist(client: &Client) -> Result<(), InstallError> {
+    let listed = Api::<Host>::all(client.clone()).list_metadata(&ListParams::default().limit(1)).await;
+    match listed.during(|| "list the Hosts".to_owned()) {
+        Err(error) if error.code() == Some(404) => Ok(()),
+        listed => match listed?.items.first() {
+            Some(host) => Err(InstallError::HostsExist(ObjectRef::of(host))),
+            None => Ok(()),
+        },
+    }
+}
+
+/// Deleting the namespace would delete whatever users keep in it, so that is theirs to do.
+async fn namespace_left(client: &Client) -> Result<Option<Change>, ApiError> {
+    let namespace = Kind::Namespace.reference(None, names::NAMESPACE);
+    let note =
+        format!("it holds your key Secrets; `kubectl delete namespace {}` removes both", names::NAMESPACE);
+    Ok(Kind::Namespace.get(client, &namespace).await?.map(|_| Change::left(namespace, note)))
+}
