@@ -1,0 +1,113 @@
+//! Findings about CSRs. A pending one is judged afresh, by the approver's own judge.
+
+use std::{collections::HashMap, sync::Arc};
+
+use boatswain_api::{Blocker, ObjectRef, Reason};
+use boatswain_nodes::approver::{Identity, Known, Verdict, judge};
+use jiff::Timestamp;
+use k8s_openapi::api::certificates::v1::{
+    CertificateSigningRequest as Csr, CertificateSigningRequestCondition as Condition,
+};
+use kube::ResourceExt;
+
+use super::is_recent;
+use crate::{
+    Finding,
+    snapshot::{Access, Snapshot},
+};
+
+pub(super) struct Explainer {
+    now: Timestamp,
+    /// By Node name. Absent if the Hosts could not be read.
+    known: Option<HashMap<String, Known>>,
+}
+
+impl Explainer {
+    pub(super) fn new(snapshot: &Snapshot) -> Self {
+        let mut known: HashMap<String, Known> = HashMap::new();
+        for identity in snapshot.hosts.objects.iter().filter_map(Identity::of_host) {
+            known.entry(identity.node_name.clone()).or_default().identities.push(identity);
+        }
+        for node in &snapshot.nodes.objects {
+            known.entry(node.name_any()).and_modify(|known| known.node = Some(Arc::new(node.clone())));
+        }
+        Self { now: snapshot.now, known: (snapshot.hosts.access != Access::Forbidden).then_some(known) }
+    }
+
+    pub(super) fn finding(&self, csr: &Csr) -> Finding {
+        let object = ObjectRef::of(csr);
+        let stuck = |state, reason, message: String, remedy| {
+            Finding::new(&object, state).blocked_by([Blocker::new(reason, object.clone(), message, remedy)])
+        };
+        if let Some(denial) = condition(csr, "Denied") {
+            let remedy = "A denial is final. Restart the kubelet to have it ask again.";
+            return stuck(
+                "Denied",
+                Reason::CsrDenied,
+                format!("The request was denied: {}.", cause(denial)),
+                remedy,
+            );
+        }
+        if let Some(failure) = condition(csr, "Failed") {
+            let message = format!("The signer refused the request: {}.", cause(failure));
+            return stuck(
+                "Failed",
+                Reason::CsrNotIssued,
+                message,
+                "Remove that cause, and make a new request.",
+            );
+        }
+        match condition(csr, "Approved") {
+            None => self.pending(csr),
+            Some(_) if is_issued(csr) => Finding::new(&object, "Issued"),
+            Some(approval) if is_recent(approval.last_update_time.as_ref(), self.now) => {
+                Finding::new(&object, "Approved").noting(["The signer has yet to issue it.".to_owned()])
+            }
+            Some(_) => stuck(
+                "Approved",
+                Reason::CsrNotIssued,
+                format!("The signer {} has issued no certificate.", csr.spec.signer_name),
+                "Check that the signer runs. For kubelets that is kube-controller-manager, which needs \
+                 --cluster-signing-cert-file and --cluster-signing-key-file.",
+            ),
+        }
+    }
+
+    fn pending(&self, csr: &Csr) -> Finding {
+        let finding = Finding::new(&ObjectRef::of(csr), "Pending");
+        let Some(known) = &self.known else {
+            return finding.noting(["It cannot be judged without the list of Hosts.".to_owned()]);
+        };
+        match judge(csr, |name| known.get(name).cloned().unwrap_or_default()) {
+            Verdict::Decided => finding,
+            Verdict::Refuse(blocker) | Verdict::NotOurs(blocker) => finding.blocked_by([blocker]),
+            Verdict::Approve(owner) if is_recent(csr.metadata.creation_timestamp.as_ref(), self.now) => {
+                finding.noting([format!("It is sound for {owner}, and its approval is due.")])
+            }
+            Verdict::Approve(owner) => finding.blocked_by([Blocker::new(
+                Reason::CsrNotApproved,
+                ObjectRef::of(csr),
+                format!("The request is sound for {owner}, but has not been approved."),
+                "Check that `approver` is among the running components, and read the controller's log.",
+            )]),
+        }
+    }
+}
+
+/// Whether a certificate may still come of this request.
+pub(super) fn is_open(csr: &Csr) -> bool {
+    !is_issued(csr) && condition(csr, "Denied").or(condition(csr, "Failed")).is_none()
+}
+
+fn is_issued(csr: &Csr) -> bool {
+    csr.status.as_ref().is_some_and(|status| status.certificate.is_some())
+}
+
+fn condition<'a>(csr: &'a Csr, kind: &str) -> Option<&'a Condition> {
+    csr.status.as_ref()?.conditions.as_ref()?.iter().find(|condition| condition.type_ == kind)
+}
+
+fn cause(condition: &Condition) -> &str {
+    let cause = condition.message.as_deref().or(condition.reason.as_deref());
+    cause.unwrap_or("no cause was given").trim_end_matches('.')
+}

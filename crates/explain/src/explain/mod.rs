@@ -1,0 +1,155 @@
+//! Explains a snapshot: picks the objects that bear on a question, and collects their findings.
+
+mod csr;
+mod host;
+mod installation;
+mod node;
+
+use boatswain_api::{Blocker, Host, HostProfile, ObjectRef, Reason};
+use boatswain_nodes::approver::{concerned_nodes, is_for_kubelet};
+use boatswain_runtime::Malformed;
+use jiff::{SignedDuration, Timestamp};
+use k8s_openapi::{
+    api::certificates::v1::CertificateSigningRequest as Csr, apimachinery::pkg::apis::meta::v1::Time,
+};
+use kube::Resource;
+
+use crate::{
+    Finding, Report, Target, WhyError,
+    snapshot::{Access, Listing, Snapshot},
+};
+
+/// A controller answers within moments. What has waited for less than this is under way, and not stuck.
+const PATIENCE: SignedDuration = SignedDuration::from_secs(10);
+
+pub(crate) fn explain(snapshot: &Snapshot, target: Option<&Target>) -> Result<Report, WhyError> {
+    let findings = match target {
+        None => cluster(snapshot),
+        Some(Target::Host(name)) => about(snapshot, &snapshot.hosts, name, |host| {
+            let csrs = host::node_name(host).map(|node| csrs_of(snapshot, node)).unwrap_or_default();
+            (host::finding(host, snapshot.now), [installation::findings(snapshot), csrs].concat())
+        })?,
+        Some(Target::HostProfile(name)) => about(snapshot, &snapshot.profiles, name, |profile| {
+            let hosts = hosts_where(snapshot, |host| host.spec.profile == *name);
+            let own = host::profile_finding(profile, &snapshot.hosts.objects);
+            (own, [installation::findings(snapshot), hosts].concat())
+        })?,
+        Some(Target::Node(name)) => about(snapshot, &snapshot.nodes, name, |node| {
+            let hosts = hosts_where(snapshot, |host| host::node_name(host) == Some(name));
+            // A Node without a Host does not depend on boatswain.
+            let installation = if hosts.is_empty() { Vec::new() } else { installation::findings(snapshot) };
+            (node::finding(node), [hosts, installation, csrs_of(snapshot, name)].concat())
+        })?,
+        Some(Target::Csr(name)) => about(snapshot, &snapshot.csrs, name, |csr| {
+            let own = csr::Explainer::new(snapshot).finding(csr);
+            let awaits_us = own.blockers.iter().any(|blocker| blocker.reason == Reason::CsrNotApproved);
+            (
+                own,
+                if awaits_us { installation::controller(snapshot).into_iter().collect() } else { Vec::new() },
+            )
+        })?,
+    };
+    Ok(Report::new(target.map(Target::object), findings, unread(snapshot)))
+}
+
+/// `findings` gives the object's own finding, which is always shown, and those that bear on it.
+fn about<K: Resource<DynamicType = ()>>(
+    snapshot: &Snapshot,
+    listing: &Listing<K>,
+    name: &str,
+    findings: impl FnOnce(&K) -> (Finding, Vec<Finding>),
+) -> Result<Vec<Finding>, WhyError> {
+    if let Some(object) = listing.get(name) {
+        let (own, related) = findings(object);
+        return Ok([own]
+            .into_iter()
+            .chain(related.into_iter().filter(|finding| !finding.is_quiet()))
+            .collect());
+    }
+    if let Some(object) =
+        listing.malformed.iter().find(|object| object.metadata.name.as_deref() == Some(name))
+    {
+        return Ok(vec![malformed::<K>(object)]);
+    }
+    let object = ObjectRef::cluster(&K::kind(&()), name);
+    match listing.access {
+        Access::Listed => Err(WhyError::NotFound(object)),
+        Access::Forbidden => Err(WhyError::Forbidden(object)),
+        Access::NotServed => Ok(installation::findings(snapshot)),
+    }
+}
+
+fn cluster(snapshot: &Snapshot) -> Vec<Finding> {
+    let Snapshot { hosts, profiles, nodes, csrs, .. } = snapshot;
+    let mut findings = installation::findings(snapshot);
+    findings.extend(profiles.malformed.iter().map(malformed::<HostProfile>));
+    findings.extend(profiles.objects.iter().map(|profile| host::profile_finding(profile, &hosts.objects)));
+    findings.extend(hosts.malformed.iter().map(malformed::<Host>));
+    findings.extend(hosts_where(snapshot, |_| true));
+    findings.extend(nodes.objects.iter().map(node::finding));
+    findings.extend(csrs.malformed.iter().map(malformed::<Csr>));
+    findings.extend(open_csrs(snapshot, |_| true));
+    findings.retain(|finding| !finding.is_quiet());
+    findings
+}
+
+fn hosts_where(snapshot: &Snapshot, wanted: impl Fn(&Host) -> bool) -> Vec<Finding> {
+    snapshot
+        .hosts
+        .objects
+        .iter()
+        .filter(|host| wanted(host))
+        .map(|host| host::finding(host, snapshot.now))
+        .collect()
+}
+
+fn csrs_of(snapshot: &Snapshot, node: &str) -> Vec<Finding> {
+    open_csrs(snapshot, |csr| concerned_nodes(csr).iter().any(|name| name == node))
+}
+
+fn open_csrs(snapshot: &Snapshot, wanted: impl Fn(&Csr) -> bool) -> Vec<Finding> {
+    let explainer = csr::Explainer::new(snapshot);
+    let open =
+        snapshot.csrs.objects.iter().filter(|csr| is_for_kubelet(csr) && csr::is_open(csr) && wanted(csr));
+    open.map(|csr| explainer.finding(csr)).collect()
+}
+
+fn malformed<K: Resource<DynamicType = ()>>(object: &Malformed) -> Finding {
+    let subject = ObjectRef::cluster(&K::kind(&()), object.metadata.name.as_deref().unwrap_or_default());
+    let blocker = Blocker::new(
+        Reason::Malformed,
+        subject.clone(),
+        format!("{subject} does not parse, so boatswain passes over it: {}.", object.error),
+        format!(
+            "Correct it with `kubectl edit {} {}`, or use the boatswain that matches the CRDs.",
+            subject.kind.to_lowercase(),
+            subject.name
+        ),
+    );
+    Finding::new(&subject, "Unreadable").blocked_by([blocker])
+}
+
+fn unread(snapshot: &Snapshot) -> Vec<String> {
+    fn forbidden<K: Resource<DynamicType = ()>>(listing: &Listing<K>) -> Option<String> {
+        (listing.access == Access::Forbidden).then(|| K::plural(&()).into_owned())
+    }
+    let Snapshot { hosts, profiles, nodes, csrs, lease, budget, now: _ } = snapshot;
+    [
+        forbidden(hosts),
+        forbidden(profiles),
+        forbidden(nodes),
+        forbidden(csrs),
+        forbidden(lease),
+        forbidden(budget),
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
+}
+
+fn is_recent(since: Option<&Time>, now: Timestamp) -> bool {
+    since.is_some_and(|since| now.duration_since(since.0) < PATIENCE)
+}
+
+#[cfg(test)]
+mod tests;

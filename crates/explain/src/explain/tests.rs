@@ -1,0 +1,267 @@
+//! Explanations of small clusters, given as JSON.
+
+use boatswain_api::names;
+use k8s_openapi::ByteString;
+use rcgen::{CertificateParams, DistinguishedName, DnType, KeyPair};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use super::*;
+
+const NOW: &str = "2030-01-01T12:00:00Z";
+const JUST_NOW: &str = "2030-01-01T11:59:58Z";
+const LONG_AGO: &str = "2030-01-01T11:00:00Z";
+const NOTHING: [&str; 0] = [];
+
+fn listing<K: Resource + DeserializeOwned>(objects: impl IntoIterator<Item = Value>) -> Listing<K> {
+    let mut listing = Listing::empty(Access::Listed);
+    objects.into_iter().for_each(|object| listing.push(serde_json::from_value(object).unwrap()));
+    listing
+}
+
+fn with(mut object: Value, path: &str, value: Value) -> Value {
+    *path.split('.').fold(&mut object, |parent, field| &mut parent[field]) = value;
+    object
+}
+
+fn host(name: &str, reasons: &[&str]) -> Value {
+    let blocker = |reason| json!({ "reason": reason, "object": { "kind": "Host", "name": name }, "message": "Stuck.", "remedy": "Mend." });
+    let identity =
+        json!({ "nodeName": name, "nodeIP": "192.0.2.1", "machineID": "m", "os": "linux", "arch": "amd64" });
+    json!({
+        "metadata": { "name": name, "generation": 1, "creationTimestamp": LONG_AGO },
+        "spec": { "address": name, "user": "root", "keySecret": { "name": "key" } },
+        "status": {
+            "phase": "Joined",
+            "observedGeneration": 1,
+            "identity": identity,
+            "blockers": reasons.iter().map(blocker).collect::<Vec<_>>(),
+        },
+    })
+}
+
+fn node(name: &str, ready: &str) -> Value {
+    json!({ "metadata": { "name": name }, "status": { "conditions": [{ "type": "Ready", "status": ready }] } })
+}
+
+fn lease(renewed: &str) -> Value {
+    let spec = json!({ "holderIdentity": "one", "leaseDurationSeconds": 15, "renewTime": renewed });
+    json!({ "metadata": { "name": names::PROGRAM }, "spec": spec })
+}
+
+/// A request by the node `sender` for the client certificate of `node`.
+fn csr(name: &str, sender: &str, node: &str) -> Value {
+    let mut params = CertificateParams::default();
+    params.distinguished_name = DistinguishedName::new();
+    params.distinguished_name.push(DnType::OrganizationName, "system:nodes");
+    params.distinguished_name.push(DnType::CommonName, format!("system:node:{node}"));
+    let pem = params.serialize_request(&KeyPair::generate().unwrap()).unwrap().pem().unwrap();
+    json!({
+        "metadata": { "name": name, "creationTimestamp": LONG_AGO },
+        "spec": {
+            "request": ByteString(pem.into_bytes()),
+            "signerName": "kubernetes.io/kube-apiserver-client-kubelet",
+            "usages": ["digital signature", "client auth"],
+            "username": format!("system:node:{sender}"),
+            "groups": ["system:nodes"],
+        },
+    })
+}
+
+fn decided(csr: Value, decision: &str, when: &str) -> Value {
+    with(csr, "status.conditions", json!([{ "type": decision, "status": "True", "lastUpdateTime": when }]))
+}
+
+fn healthy() -> Snapshot {
+    Snapshot {
+        now: NOW.parse().unwrap(),
+        hosts: listing([host("a", &[]), host("b", &[])]),
+        profiles: listing([]),
+        nodes: listing([node("a", "True"), node("b", "True")]),
+        csrs: listing([]),
+        lease: listing([lease(JUST_NOW)]),
+        budget: listing([]),
+    }
+}
+
+fn report(snapshot: &Snapshot, target: &str) -> Result<Report, WhyError> {
+    explain(snapshot, (!target.is_empty()).then(|| target.parse().unwrap()).as_ref())
+}
+
+/// Each blocker as its subject's name and its reason.
+fn trouble(snapshot: &Snapshot, target: &str) -> Vec<String> {
+    let findings = report(snapshot, target).unwrap().findings;
+    let lines = findings.iter().flat_map(|finding| {
+        finding.blockers.iter().map(|blocker| format!("{} {}", finding.subject.name, blocker.reason))
+    });
+    lines.collect()
+}
+
+#[test]
+fn a_healthy_cluster_has_nothing_to_say() {
+    assert_eq!(report(&healthy(), "").unwrap().render(false), "Nothing is stuck.\n");
+    assert_eq!(report(&healthy(), "node/a").unwrap().render(false), "Node/a: Ready\n\nNothing is stuck.\n");
+}
+
+#[test]
+fn the_json_form_is_stable() {
+    let snapshot = Snapshot { hosts: listing([host("a", &["Unreachable"])]), ..healthy() };
+    let object = json!({ "kind": "Host", "name": "a" });
+    let blocker =
+        json!({ "reason": "Unreachable", "object": object, "message": "Stuck.", "remedy": "Mend." });
+    assert_eq!(
+        json!(report(&snapshot, "host/a").unwrap()),
+        json!({
+            "apiVersion": "boatswain.dev/v1alpha1",
+            "kind": "Explanation",
+            "target": object,
+            "findings": [{ "subject": object, "state": "Joined", "notes": [], "blockers": [blocker] }],
+            "unread": [],
+        })
+    );
+}
+
+#[test]
+fn a_host_and_its_node_show_their_own_trouble_and_nobody_elses() {
+    let snapshot = Snapshot {
+        hosts: listing([host("a", &["Unreachable"]), host("b", &[])]),
+        nodes: listing([node("a", "Unknown"), node("b", "True")]),
+        csrs: listing([csr("forged", "x", "a")]),
+        ..healthy()
+    };
+    assert_eq!(trouble(&snapshot, "host/a"), ["a Unreachable", "forged CsrWrongRequester"]);
+    assert_eq!(trouble(&snapshot, "node/a"), ["a NodeNotReady", "a Unreachable", "forged CsrWrongRequester"]);
+    assert_eq!(trouble(&snapshot, ""), ["a Unreachable", "a NodeNotReady", "forged CsrWrongRequester"]);
+    assert_eq!(trouble(&snapshot, "host/b"), NOTHING);
+    assert_eq!(trouble(&snapshot, "node/b"), NOTHING);
+}
+
+#[test]
+fn work_under_way_is_shown_but_is_no_trouble() {
+    let busy = with(host("a", &[]), "status.activity", json!("sending files"));
+    let report = report(&Snapshot { hosts: listing([busy]), ..healthy() }, "").unwrap();
+    assert_eq!(report.render(false), "Host/a: Joined\n  Under way: sending files.\n\nNothing is stuck.\n");
+}
+
+#[test]
+fn a_host_that_does_not_parse_hides_no_other() {
+    let broken = with(host("a", &[]), "spec.port", json!("ssh"));
+    let snapshot = Snapshot { hosts: listing([broken, host("b", &["ClockSkew"])]), ..healthy() };
+    assert_eq!(trouble(&snapshot, "host/a"), ["a Malformed"]);
+    assert_eq!(trouble(&snapshot, ""), ["a Malformed", "b ClockSkew"]);
+}
+
+#[test]
+fn a_status_behind_its_spec_is_trouble_only_after_a_while() {
+    let edited = |when: &str| {
+        let host = with(host("a", &[]), "metadata.generation", json!(2));
+        let edits = json!([{ "time": when }, { "time": JUST_NOW, "subresource": "status" }]);
+        Snapshot { hosts: listing([with(host, "metadata.managedFields", edits)]), ..healthy() }
+    };
+    assert_eq!(trouble(&edited(JUST_NOW), "host/a"), NOTHING);
+    assert_eq!(trouble(&edited(LONG_AGO), "host/a"), ["a StatusOutdated"]);
+}
+
+#[test]
+fn an_absent_expired_or_released_lease_means_no_controller() {
+    let released = with(lease(JUST_NOW), "spec.holderIdentity", Value::Null);
+    for leases in [vec![], vec![lease(LONG_AGO)], vec![released]] {
+        let snapshot = Snapshot { lease: listing(leases), ..healthy() };
+        assert_eq!(trouble(&snapshot, "host/a"), ["boatswain ControllerNotRunning"]);
+    }
+}
+
+#[test]
+fn a_node_without_a_host_needs_no_controller() {
+    let snapshot = Snapshot { hosts: listing([]), lease: listing([]), ..healthy() };
+    assert_eq!(trouble(&snapshot, "node/a"), NOTHING);
+}
+
+#[test]
+fn a_missing_crd_is_the_answer_for_any_host() {
+    let snapshot = Snapshot { hosts: Listing::empty(Access::NotServed), ..healthy() };
+    assert_eq!(trouble(&snapshot, "host/any"), ["hosts.boatswain.dev CrdMissing"]);
+}
+
+#[test]
+fn an_unknown_name_is_an_error() {
+    let error = report(&healthy(), "host/c").unwrap_err();
+    assert_eq!(error.to_string(), "Host/c does not exist; `kubectl get host` lists those that do");
+}
+
+#[test]
+fn what_may_not_be_listed_is_noted_and_never_taken_for_absent() {
+    let snapshot = Snapshot {
+        hosts: Listing::empty(Access::Forbidden),
+        lease: Listing::empty(Access::Forbidden),
+        csrs: listing([csr("sound", "a", "a")]),
+        ..healthy()
+    };
+    assert_eq!(trouble(&snapshot, ""), NOTHING);
+    assert_eq!(report(&snapshot, "").unwrap().unread, ["hosts", "leases"]);
+    assert!(matches!(report(&snapshot, "host/a"), Err(WhyError::Forbidden(_))));
+}
+
+#[test]
+fn a_cordon_is_put_down_to_whoever_set_it() {
+    let cordoned = |name| with(node(name, "True"), "spec.unschedulable", json!(true));
+    let ours = with(cordoned("a"), "metadata.annotations", json!({ names::CORDONED_ANNOTATION: "true" }));
+    let setter = json!([{ "manager": "kubectl", "fieldsV1": { "f:spec": { "f:unschedulable": {} } } }]);
+    let theirs = with(cordoned("b"), "metadata.managedFields", setter);
+    let findings = report(&Snapshot { nodes: listing([ours, theirs]), ..healthy() }, "").unwrap().findings;
+    assert_eq!(findings[0].notes, ["Cordoned by boatswain, for a drain."]);
+    assert_eq!(
+        findings[1].notes,
+        ["Cordoned by someone else, with kubectl. boatswain leaves that as it is."]
+    );
+}
+
+#[test]
+fn a_csr_is_followed_from_pending_to_issued() {
+    let sound = || csr("c", "a", "a");
+    let issued = with(decided(sound(), "Approved", LONG_AGO), "status.certificate", json!("AAAA"));
+    let foreign = with(sound(), "spec.signerName", json!("example.com/signer"));
+    for (csr, when_asked, in_cluster) in [
+        (with(sound(), "metadata.creationTimestamp", json!(JUST_NOW)), None, false),
+        (sound(), Some("c CsrNotApproved"), true),
+        (csr("c", "x", "x"), Some("c CsrUnknownNode"), true),
+        (decided(sound(), "Approved", JUST_NOW), None, false),
+        (decided(sound(), "Approved", LONG_AGO), Some("c CsrNotIssued"), true),
+        (issued, None, false),
+        (decided(sound(), "Denied", LONG_AGO), Some("c CsrDenied"), false),
+        (decided(sound(), "Failed", LONG_AGO), Some("c CsrNotIssued"), false),
+        (foreign, Some("c CsrForAnotherApprover"), false),
+    ] {
+        let snapshot = Snapshot { csrs: listing([csr]), ..healthy() };
+        assert_eq!(trouble(&snapshot, "csr/c"), Vec::from_iter(when_asked));
+        assert_eq!(trouble(&snapshot, ""), Vec::from_iter(when_asked.filter(|_| in_cluster)));
+    }
+}
+
+#[test]
+fn a_halt_is_shown_only_while_it_holds_a_host_back() {
+    let halted = json!({ "rollout": "r", "host": "a", "message": "the kubelet did not start" });
+    let spec = boatswain_api::HostProfileSpec::default();
+    let profile = json!({ "metadata": { "name": "default" }, "spec": spec, "status": { "halted": halted } });
+    let mut snapshot = Snapshot { profiles: listing([profile]), ..healthy() };
+    assert_eq!(trouble(&snapshot, "hostprofile/default"), NOTHING);
+    snapshot.hosts = listing([host("b", &["RolloutHalted"])]);
+    assert_eq!(trouble(&snapshot, ""), ["default RolloutHalted", "b RolloutHalted"]);
+    assert_eq!(trouble(&snapshot, "hostprofile/default"), trouble(&snapshot, ""));
+}
+
+#[test]
+fn a_pause_and_a_bad_limit_show_before_anything_waits_on_them() {
+    let pause = json!({ names::PAUSED_ANNOTATION: "true" });
+    let metadata =
+        json!({ "name": names::BUDGET_CONFIG_MAP, "namespace": names::NAMESPACE, "annotations": pause });
+    let snapshot = Snapshot {
+        budget: listing([json!({ "metadata": metadata, "data": { "limit": "lots" } })]),
+        hosts: listing([with(host("a", &[]), "metadata.annotations", pause)]),
+        ..healthy()
+    };
+    assert_eq!(
+        trouble(&snapshot, ""),
+        ["disruption-budget Paused", "disruption-budget InvalidSpec", "a Paused"]
+    );
+}

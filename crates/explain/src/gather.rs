@@ -1,0 +1,58 @@
+//! Reads a snapshot from a live cluster.
+
+use std::fmt::Debug;
+
+use boatswain_api::names;
+use boatswain_runtime::{ApiError, ApiResultExt};
+use jiff::{Timestamp, fmt::rfc2822::DateTimeParser};
+use kube::{Api, Client, Resource, api::ListParams, client::Body, core::DeserializeGuard};
+use serde::de::DeserializeOwned;
+
+use crate::snapshot::{Access, Listing, Snapshot};
+
+const PAGE_SIZE: u32 = 500;
+
+pub(crate) async fn snapshot(client: Client) -> Result<Snapshot, ApiError> {
+    // The time comes first, so that a slow read cannot make anything look overdue. CSRs come before
+    // Hosts, so that the Host that vouches for one is never missed.
+    let now = cluster_time(&client).await?;
+    let csrs = list(Api::all(client.clone()), None).await?;
+    let (hosts, profiles, nodes, lease, budget) = tokio::try_join!(
+        list(Api::all(client.clone()), None),
+        list(Api::all(client.clone()), None),
+        list(Api::all(client.clone()), None),
+        list(Api::namespaced(client.clone(), names::NAMESPACE), Some(names::PROGRAM)),
+        list(Api::namespaced(client.clone(), names::NAMESPACE), Some(names::BUDGET_CONFIG_MAP)),
+    )?;
+    Ok(Snapshot { now, hosts, profiles, nodes, csrs, lease, budget })
+}
+
+/// The API server's clock, since a laptop's may be off by more than a Lease lasts.
+async fn cluster_time(client: &Client) -> Result<Timestamp, ApiError> {
+    let mut request = http::Request::new(Body::empty());
+    *request.uri_mut() = http::Uri::from_static("/version");
+    let response = client.send(request).await.during(|| "reach the API server".to_owned())?;
+    let date = response.headers().get(http::header::DATE);
+    Ok(date.and_then(|date| DateTimeParser::new().parse_timestamp(date).ok()).unwrap_or_else(Timestamp::now))
+}
+
+async fn list<K>(api: Api<DeserializeGuard<K>>, name: Option<&str>) -> Result<Listing<K>, ApiError>
+where
+    K: Resource<DynamicType = ()> + Clone + DeserializeOwned + Debug,
+{
+    let mut params = ListParams::default().limit(PAGE_SIZE);
+    params.field_selector = name.map(|name| format!("metadata.name={name}"));
+    let mut listing = Listing::empty(Access::Listed);
+    loop {
+        let page = match api.list(&params).await.during(|| format!("list {}", K::plural(&()))) {
+            Err(error) if error.code() == Some(403) => return Ok(Listing::empty(Access::Forbidden)),
+            Err(error) if error.code() == Some(404) => return Ok(Listing::empty(Access::NotServed)),
+            page => page?,
+        };
+        page.items.into_iter().for_each(|object| listing.push(object));
+        params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
+        if params.continue_token.is_none() {
+            return Ok(listing);
+        }
+    }
+}

@@ -1,0 +1,60 @@
+//! All that an explanation rests on, wherever it was read from.
+
+use boatswain_api::{Host, HostProfile};
+use boatswain_runtime::Malformed;
+use jiff::Timestamp;
+use k8s_openapi::api::{
+    certificates::v1::CertificateSigningRequest,
+    coordination::v1::Lease,
+    core::v1::{ConfigMap, Node},
+};
+use kube::{Resource, core::DeserializeGuard};
+
+pub(crate) struct Snapshot {
+    /// When it was taken, by the cluster's clock.
+    pub(crate) now: Timestamp,
+    pub(crate) hosts: Listing<Host>,
+    pub(crate) profiles: Listing<HostProfile>,
+    pub(crate) nodes: Listing<Node>,
+    pub(crate) csrs: Listing<CertificateSigningRequest>,
+    /// The leader Lease, if it exists.
+    pub(crate) lease: Listing<Lease>,
+    /// The disruption budget's ConfigMap, if it exists.
+    pub(crate) budget: Listing<ConfigMap>,
+}
+
+/// How far a kind could be read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Access {
+    Listed,
+    /// Its CRD is missing, so there are none.
+    NotServed,
+    /// Nothing is known.
+    Forbidden,
+}
+
+/// The objects of one kind.
+pub(crate) struct Listing<K> {
+    pub(crate) access: Access,
+    pub(crate) objects: Vec<K>,
+    pub(crate) malformed: Vec<Malformed>,
+}
+
+impl<K: Resource> Listing<K> {
+    pub(crate) fn empty(access: Access) -> Self {
+        Self { access, objects: Vec::new(), malformed: Vec::new() }
+    }
+
+    pub(crate) fn push(&mut self, object: DeserializeGuard<K>) {
+        match object.0 {
+            Ok(object) => self.objects.push(object),
+            Err(invalid) => {
+                self.malformed.push(Malformed { metadata: invalid.metadata, error: invalid.error })
+            }
+        }
+    }
+
+    pub(crate) fn get(&self, name: &str) -> Option<&K> {
+        self.objects.iter().find(|object| object.meta().name.as_deref() == Some(name))
+    }
+}

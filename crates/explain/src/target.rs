@@ -1,0 +1,102 @@
+//! The `KIND/NAME` argument of `why`, `pause` and `resume`.
+
+use std::{fmt, str::FromStr};
+
+use boatswain_api::{ObjectRef, names, text::one_line};
+
+const QUOTE_LIMIT: usize = 80;
+
+/// An object named on the command line.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Target {
+    /// A Host, by name.
+    Host(String),
+    /// A HostProfile, by name.
+    HostProfile(String),
+    /// A Node, by name.
+    Node(String),
+    /// A CertificateSigningRequest, by name.
+    Csr(String),
+}
+
+/// An argument that names no object.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum TargetError {
+    /// It is not a kind, a slash and a name.
+    #[error("\"{0}\" is not of the form KIND/NAME, as host/worker-1 is")]
+    Form(String),
+    /// The kind is not one that boatswain knows about.
+    #[error("the kind \"{0}\" is none of host, hostprofile, node and csr")]
+    Kind(String),
+}
+
+impl Target {
+    /// The object that is meant.
+    pub fn object(&self) -> ObjectRef {
+        match self {
+            Self::Host(name) => ObjectRef::cluster("Host", name),
+            Self::HostProfile(name) => ObjectRef::cluster("HostProfile", name),
+            Self::Node(name) => ObjectRef::cluster("Node", name),
+            Self::Csr(name) => ObjectRef::cluster("CertificateSigningRequest", name),
+        }
+    }
+}
+
+impl FromStr for Target {
+    type Err = TargetError;
+
+    /// Takes kinds as kubectl does: singular, plural or short, in any case, with or without their group.
+    fn from_str(text: &str) -> Result<Self, TargetError> {
+        let is_name = |name: &str| !name.is_empty() && !name.contains(|c: char| c == '/' || c.is_control());
+        let parts = text.trim().split_once('/').filter(|(_, name)| is_name(name));
+        let (given, name) = parts.ok_or_else(|| TargetError::Form(one_line(text, QUOTE_LIMIT)))?;
+        let lower = given.to_lowercase();
+        let target = match lower.split_once('.').unwrap_or((&lower, "")) {
+            ("host" | "hosts", "" | names::GROUP) => Self::Host,
+            ("hostprofile" | "hostprofiles", "" | names::GROUP) => Self::HostProfile,
+            ("node" | "nodes" | "no", "") => Self::Node,
+            (
+                "csr" | "csrs" | "certificatesigningrequest" | "certificatesigningrequests",
+                "" | "certificates.k8s.io",
+            ) => Self::Csr,
+            _ => return Err(TargetError::Kind(one_line(given, QUOTE_LIMIT))),
+        };
+        Ok(target(name.to_owned()))
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.object().fmt(f)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn kinds_are_spelled_as_kubectl_takes_and_prints_them() {
+        for (text, expected) in [
+            ("host/a", "Host/a"),
+            (" HOSTS/a.example.com ", "Host/a.example.com"),
+            ("host.boatswain.dev/a", "Host/a"),
+            ("HostProfile/default", "HostProfile/default"),
+            ("no/a", "Node/a"),
+            ("csr/node-csr-Ab_c", "CertificateSigningRequest/node-csr-Ab_c"),
+            ("certificatesigningrequest.certificates.k8s.io/a", "CertificateSigningRequest/a"),
+        ] {
+            assert_eq!(text.parse::<Target>().unwrap().to_string(), expected);
+        }
+    }
+
+    #[test]
+    fn anything_else_says_what_is_expected() {
+        for text in ["", "worker-1", "host/", "host/a/b", "host/a\x1b[2J"] {
+            assert!(matches!(text.parse::<Target>(), Err(TargetError::Form(_))), "{text:?}");
+        }
+        for text in ["/a", "pod/a", "host.example.com/a"] {
+            assert!(matches!(text.parse::<Target>(), Err(TargetError::Kind(_))), "{text:?}");
+        }
+    }
+}
