@@ -56,6 +56,7 @@ pub struct HostSpec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub node_name: Option<String>,
     /// The Node's address. The default is the one on which the machine accepted the first SSH connection.
+    /// It is fixed once the join starts.
     #[serde(default, rename = "nodeIP", skip_serializing_if = "Option::is_none")]
     pub node_ip: Option<String>,
     /// How long a kubelet has to become Ready after an upgrade, before that is rolled back.
@@ -160,10 +161,10 @@ pub struct HostStatus {
     pub observed_generation: Option<i64>,
     /// The pinned host key.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub host_key: Option<String>,
-    /// The bastion's pinned host key, after its `address:port` and a space.
+    pub host_key: Option<PinnedKey>,
+    /// The bastion's pinned host key.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub bastion_host_key: Option<String>,
+    pub bastion_host_key: Option<PinnedKey>,
     /// Which machine and Node this is. Recorded before the first change to the machine, so a Host
     /// without it has nothing to clean.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -183,6 +184,15 @@ pub struct HostStatus {
     /// The version that the kubelet reports.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub kubelet_version: Option<String>,
+}
+
+/// A host key that was trusted at first contact.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct PinnedKey {
+    /// The address and port that showed it. Until a join starts, another address is a new first contact.
+    pub endpoint: String,
+    /// The public key, in OpenSSH's form.
+    pub key: String,
 }
 
 /// Where a Host is in its life.
@@ -251,6 +261,7 @@ impl BootstrapToken {
 
 /// A profile change under way on one Host.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct Upgrade {
     /// The revision that the machine moves to.
     pub revision: String,
@@ -258,8 +269,8 @@ pub struct Upgrade {
     pub rollout: String,
     /// How far it has come.
     pub step: UpgradeStep,
-    /// When that step began.
-    pub since: Time,
+    /// Whether the Node was Ready before. If not, its kubelet only has to report again.
+    pub was_ready: bool,
     /// Why it is being rolled back.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub failure: Option<String>,
@@ -272,6 +283,8 @@ pub enum UpgradeStep {
     Draining,
     /// The new files are put in place, and the Node must become Ready.
     Switching,
+    /// The new files have proved themselves, and the Node returns to service.
+    Finishing,
     /// The old files are put back.
     RollingBack,
 }

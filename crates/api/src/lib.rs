@@ -14,7 +14,7 @@ pub use blocker::{Blocker, ObjectRef};
 pub use condition::set_condition;
 pub use host::{
     Bastion, BootstrapToken, Host, HostIdentity, HostPhase, HostSource, HostSpec, HostStatus, KeySecret,
-    Upgrade, UpgradeStep,
+    PinnedKey, Upgrade, UpgradeStep,
 };
 pub use kit::{Arch, Artifact, Component, Kit, Os};
 pub use profile::{

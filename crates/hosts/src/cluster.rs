@@ -1,0 +1,102 @@
+//! What a joining node must know about the cluster, from the ConfigMaps that kubeadm publishes.
+
+use base64::{Engine, engine::general_purpose::STANDARD};
+use boatswain_api::{Blocker, ObjectRef, Reason};
+use k8s_openapi::api::core::v1::ConfigMap;
+use serde_json::{Map, Value, json};
+
+pub(crate) const CLUSTER_INFO: (&str, &str) = ("kube-public", "cluster-info");
+pub(crate) const KUBELET_CONFIG: (&str, &str) = ("kube-system", "kubelet-config");
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Cluster {
+    /// The API server's URL, as hosts reach it.
+    pub server: String,
+    /// The CA bundle, in PEM.
+    pub ca: String,
+    /// The cluster's own KubeletConfiguration; empty where it publishes none.
+    pub kubelet: Map<String, Value>,
+}
+
+impl Cluster {
+    pub(crate) fn read(info: Option<&ConfigMap>, kubelet: Option<&ConfigMap>) -> Result<Self, Blocker> {
+        let kubeconfig = info.and_then(|info| document(info, "kubeconfig"));
+        let field =
+            |name: &str| kubeconfig.as_ref()?.pointer(&format!("/clusters/0/cluster/{name}"))?.as_str();
+        let server =
+            field("server").filter(|url| url.starts_with("https://") && !url.contains(char::is_whitespace));
+        let ca = field("certificate-authority-data")
+            .and_then(|data| String::from_utf8(STANDARD.decode(data).ok()?).ok());
+        let (Some(server), Some(ca)) = (server, ca) else {
+            return Err(Blocker::new(
+                Reason::ClusterInfoMissing,
+                ObjectRef::namespaced("ConfigMap", CLUSTER_INFO.0, CLUSTER_INFO.1),
+                "The ConfigMap kube-public/cluster-info does not give the API server's address and CA.",
+                "Create it with a `kubeconfig` entry whose first cluster has the https:// `server` that hosts reach, \
+                 and `certificate-authority-data`.",
+            ));
+        };
+        let kubelet = match kubelet.map(|kubelet| document(kubelet, "kubelet")) {
+            None => Map::new(),
+            Some(Some(Value::Object(settings))) => settings,
+            Some(_) => {
+                return Err(Blocker::new(
+                    Reason::Malformed,
+                    ObjectRef::namespaced("ConfigMap", KUBELET_CONFIG.0, KUBELET_CONFIG.1),
+                    "The ConfigMap kube-system/kubelet-config has no readable `kubelet` entry.",
+                    "Put the cluster's KubeletConfiguration in that entry, as YAML.",
+                ));
+            }
+        };
+        Ok(Self { server: server.to_owned(), ca, kubelet })
+    }
+
+    pub(crate) fn server_host(&self) -> &str {
+        let authority = self.server.trim_start_matches("https://").split('/').next().unwrap_or_default();
+        match authority.strip_prefix('[') {
+            Some(bracketed) => bracketed.split(']').next(),
+            None => authority.split(':').next(),
+        }
+        .unwrap_or_default()
+    }
+
+    pub(crate) fn bootstrap_kubeconfig(&self, token: &str) -> String {
+        let cluster =
+            json!({ "server": self.server, "certificate-authority-data": STANDARD.encode(&self.ca) });
+        let kubeconfig = json!({
+            "apiVersion": "v1",
+            "kind": "Config",
+            "clusters": [{ "name": "cluster", "cluster": cluster }],
+            "users": [{ "name": "bootstrap", "user": { "token": token } }],
+            "contexts": [{ "name": "bootstrap", "context": { "cluster": "cluster", "user": "bootstrap" } }],
+            "current-context": "bootstrap",
+        });
+        format!("{kubeconfig:#}\n")
+    }
+}
+
+fn document(config_map: &ConfigMap, entry: &str) -> Option<Value> {
+    let text = config_map.data.as_ref()?.get(entry)?;
+    Some(boatswain_manifests::read_bytes(entry, text.as_bytes()).ok()?.into_iter().next()?.value)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn config_map(entry: &str, text: &str) -> ConfigMap {
+        ConfigMap { data: Some([(entry.to_owned(), text.to_owned())].into()), ..ConfigMap::default() }
+    }
+
+    #[test]
+    fn unreadable_settings_block_and_absent_ones_do_not() {
+        let info =
+            "clusters:\n- cluster: {server: 'https://[fd00::1]:6443', certificate-authority-data: Q0E=}";
+        let info = config_map("kubeconfig", info);
+        let cluster = Cluster::read(Some(&info), None).unwrap();
+        assert_eq!((cluster.server_host(), cluster.ca.as_str()), ("fd00::1", "CA"));
+        assert_eq!(Cluster::read(None, None).unwrap_err().reason, Reason::ClusterInfoMissing);
+        let broken = config_map("kubelet", "a: [");
+        assert_eq!(Cluster::read(Some(&info), Some(&broken)).unwrap_err().reason, Reason::Malformed);
+    }
+}

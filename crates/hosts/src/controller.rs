@@ -1,0 +1,182 @@
+//! Turns changes in the cluster into Hosts to reconcile.
+//!
+//! A Host depends on its profile, its Secrets, its Node and that Node's pods, the cluster's two
+//! ConfigMaps, and the disruption budget. Each change wakes only the Hosts that it concerns.
+
+use std::{convert::Infallible, sync::Arc};
+
+use boatswain_api::{Host, HostPhase, HostProfile, Reason};
+use boatswain_runtime::{ApiError, ApiResultExt, Next, Queue, Runtime, Subscription};
+use k8s_openapi::api::core::v1::{Node, Pod};
+use kube::{
+    Api, ResourceExt,
+    api::{Patch, PatchParams},
+};
+use serde_json::json;
+
+use crate::{
+    Settings,
+    context::{Context, HOSTS_BY_CLAIM, HOSTS_BY_PROFILE, HOSTS_BY_SECRET, node_claim},
+    plan::NodeFacts,
+    profile::rollout,
+    reconcile::reconcile,
+};
+
+/// How many of the Hosts in line are woken when the budget changes. Each that gets a share changes it
+/// again, which wakes the next.
+const WOKEN_FOR_BUDGET: usize = 8;
+const ALL_PROFILES: &str = "all";
+
+/// Runs the `hosts` component for as long as the future is polled.
+pub async fn run(runtime: Runtime, settings: Settings) -> Infallible {
+    let context = Context::start(runtime.clone(), &settings).await;
+    let (hosts, profiles) = (runtime.queue("hosts"), runtime.queue("hostprofiles"));
+    let _subscriptions =
+        subscribe(&Waker { context: context.clone(), hosts: hosts.clone(), profiles: profiles.clone() });
+    tracing::info!(hosts = context.hosts.count(), "watching Hosts");
+    tokio::select! {
+        never = hosts.work(settings.parallel, |name| reconcile(context.clone(), name)) => never,
+        never = profiles.work(1, |_| tidy_profiles(context.clone())) => never,
+    }
+}
+
+#[derive(Clone)]
+struct Waker {
+    context: Arc<Context>,
+    hosts: Queue,
+    profiles: Queue,
+}
+
+fn subscribe(waker: &Waker) -> Vec<Subscription> {
+    let context = &waker.context;
+    let [hosts, profiles, nodes, pods, secrets, info, kubelet, budget] =
+        std::array::from_fn(|_| waker.clone());
+    vec![
+        context.hosts.subscribe(move |name, old, new| hosts.host_changed(name, old, new)),
+        context.profiles.subscribe(move |name, _, _| profiles.profile_changed(name)),
+        context.nodes.subscribe(move |name, old, new| nodes.node_changed(name, old, new)),
+        context.runtime.cache::<Pod>().subscribe(move |_, old, new| pods.pod_changed(old.or(new))),
+        context.secrets.subscribe(move |key, _, _| secrets.secret_changed(key)),
+        context.cluster_info.subscribe(move |_, _, _| info.cluster_changed()),
+        context.kubelet_config.subscribe(move |_, _, _| kubelet.cluster_changed()),
+        context.budget.subscribe(move || budget.budget_changed()),
+    ]
+}
+
+impl Waker {
+    fn wake(&self, hosts: impl IntoIterator<Item = Arc<Host>>) {
+        hosts.into_iter().for_each(|host| self.hosts.add(&host.name_any()));
+    }
+
+    fn wake_blocked_by(&self, reasons: &[Reason]) {
+        let is_blocked = |host: &Arc<Host>| {
+            host.status
+                .iter()
+                .flat_map(|status| &status.blockers)
+                .any(|blocker| reasons.contains(&blocker.reason))
+        };
+        self.wake(self.context.hosts.list().into_iter().filter(is_blocked));
+    }
+
+    fn host_changed(&self, name: &str, old: Option<&Host>, new: Option<&Host>) {
+        // The status is the controller's own, and waking on it would undo every back-off.
+        let inputs = |host: &Host| {
+            let metadata = &host.metadata;
+            json!([
+                metadata.uid,
+                metadata.generation,
+                metadata.annotations,
+                metadata.finalizers,
+                metadata.deletion_timestamp
+            ])
+        };
+        if new.is_none() || old.map(inputs) != new.map(inputs) {
+            self.hosts.add(name);
+        }
+        if new.is_none() {
+            self.wake_blocked_by(&[Reason::DuplicateHost, Reason::NodeNameTaken]);
+        }
+    }
+
+    fn profile_changed(&self, name: &str) {
+        self.wake(self.context.hosts.lookup(&HOSTS_BY_PROFILE, name));
+        self.profiles.add(ALL_PROFILES);
+    }
+
+    fn node_changed(&self, name: &str, old: Option<&Node>, new: Option<&Node>) {
+        let hosts = self.context.hosts.lookup(&HOSTS_BY_CLAIM, &node_claim(name));
+        let inputs = |node: &Node| {
+            let facts = NodeFacts { reported: None, ..NodeFacts::of(node) };
+            (facts, node.labels().clone(), node.annotations().clone(), node.spec.clone())
+        };
+        // A mere heartbeat matters only to a Host that waits for one.
+        let changed = old.map(inputs) != new.map(inputs);
+        self.wake(hosts.into_iter().filter(|host| changed || is_changing(host)));
+        if new.is_none() {
+            self.wake_blocked_by(&[Reason::NodeNameTaken]);
+        }
+    }
+
+    fn pod_changed(&self, pod: Option<&Pod>) {
+        if let Some(node) = pod.and_then(|pod| pod.spec.as_ref()?.node_name.as_ref()) {
+            let hosts = self.context.hosts.lookup(&HOSTS_BY_CLAIM, &node_claim(node));
+            let waiting = self.context.waiting_for_budget.lock().clone();
+            self.wake(
+                hosts.into_iter().filter(|host| is_changing(host) && !waiting.contains(&host.name_any())),
+            );
+        }
+    }
+
+    fn secret_changed(&self, key: &str) {
+        let name = key.rsplit('/').next().unwrap_or(key);
+        self.wake(self.context.hosts.lookup(&HOSTS_BY_SECRET, name));
+        let profiles = self.context.profiles.list();
+        let using = profiles.iter().filter(|profile| profile.spec.kit.pull_secret.as_deref() == Some(name));
+        using.for_each(|profile| self.profile_changed(&profile.name_any()));
+    }
+
+    fn cluster_changed(&self) {
+        self.wake(self.context.hosts.list());
+        self.profiles.add(ALL_PROFILES);
+    }
+
+    fn budget_changed(&self) {
+        let in_line: Vec<String> =
+            self.context.waiting_for_budget.lock().iter().take(WOKEN_FOR_BUDGET).cloned().collect();
+        in_line.iter().for_each(|name| self.hosts.add(name));
+        let holders = self.context.budget.claims().into_iter().filter(|claim| claim.holder.kind == "Host");
+        holders.for_each(|claim| self.hosts.add(&claim.holder.name));
+    }
+}
+
+fn is_changing(host: &Host) -> bool {
+    host.status
+        .as_ref()
+        .is_some_and(|status| matches!(status.phase, Some(HostPhase::Upgrading | HostPhase::Removing)))
+}
+
+/// Lifts halts that no longer bind, and frees the kits that no profile names.
+async fn tidy_profiles(context: Arc<Context>) -> Result<Next, ApiError> {
+    if context.runtime.dry_run() {
+        return Ok(Next::OnChange);
+    }
+    let profiles = context.profiles.list();
+    let artifacts = profiles.iter().flat_map(|profile| &profile.spec.kit.artifacts);
+    if let Err(error) =
+        context.kits.retain(&artifacts.map(|artifact| artifact.sha256.to_lowercase()).collect())
+    {
+        tracing::warn!("{}", boatswain_api::text::error_chain(&error));
+    }
+    let Ok(cluster) = context.cluster() else { return Ok(Next::OnChange) };
+    let api = Api::<HostProfile>::all(context.runtime.client());
+    for profile in profiles {
+        let halt = profile.status.as_ref().and_then(|status| status.halted.as_ref());
+        if halt.is_some_and(|halt| halt.rollout != rollout(&profile, &cluster)) {
+            let name = profile.name_any();
+            let patch = json!({ "metadata": { "resourceVersion": profile.resource_version() }, "status": { "halted": null } });
+            let patched = api.patch_status(&name, &PatchParams::default(), &Patch::Merge(patch)).await;
+            patched.during(|| format!("lift the halt of HostProfile/{name}"))?;
+        }
+    }
+    Ok(Next::OnChange)
+}

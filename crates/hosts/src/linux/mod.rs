@@ -1,0 +1,11 @@
+//! Linux with systemd: which files a node has, and how a script on the host is told to look and change.
+
+mod containerd;
+mod kubelet;
+mod layout;
+mod report;
+mod request;
+
+pub(crate) use layout::{NodeSettings, render};
+pub(crate) use report::{ReportError, read_report};
+pub(crate) use request::{Request, command};

@@ -1,0 +1,108 @@
+//! A profile's labels and taints on a Node. An annotation lists the ones that came from a profile, so
+//! that only those are taken off again.
+
+use std::collections::BTreeSet;
+
+use boatswain_api::{HostProfileSpec, NodeTaint, names};
+use k8s_openapi::api::core::v1::{Node, Taint};
+use kube::ResourceExt;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+struct Recorded {
+    version: u32,
+    labels: BTreeSet<String>,
+    /// Each as `key:effect`.
+    taints: BTreeSet<String>,
+}
+
+/// The value of the kubelet's `--register-with-taints`, so that no pod lands before the taints do.
+pub(crate) fn registration_taints(profile: &HostProfileSpec) -> String {
+    let word = |taint: &NodeTaint| {
+        format!("{}={}:{:?}", taint.key, taint.value.as_deref().unwrap_or(""), taint.effect)
+    };
+    profile.taints.iter().map(word).collect::<Vec<_>>().join(",")
+}
+
+/// The merge patch that gives `node` the profile's marks, or none if it has them.
+pub(crate) fn patch(node: &Node, profile: &HostProfileSpec) -> Option<Value> {
+    let annotation = node.annotations().get(names::PROFILE_MARKS_ANNOTATION);
+    let before: Recorded = annotation.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();
+    let wanted: Vec<Taint> = profile.taints.iter().map(to_taint).collect();
+    let after = Recorded {
+        version: 1,
+        labels: profile.labels.keys().cloned().collect(),
+        taints: wanted.iter().map(taint_id).collect(),
+    };
+
+    let held = node.labels();
+    let dropped = before.labels.difference(&after.labels).filter(|key| held.contains_key(*key));
+    let mut labels: Map<String, Value> = dropped.map(|key| (key.clone(), Value::Null)).collect();
+    let changed = profile.labels.iter().filter(|(key, value)| held.get(*key) != Some(value));
+    labels.extend(changed.map(|(key, value)| (key.clone(), json!(value))));
+
+    let held = node.spec.as_ref().and_then(|spec| spec.taints.clone()).unwrap_or_default();
+    let same = |a: &Taint, b: &Taint| taint_id(a) == taint_id(b) && a.value == b.value;
+    let is_ours =
+        |taint: &Taint| before.taints.contains(&taint_id(taint)) || after.taints.contains(&taint_id(taint));
+    let mut taints = held.clone();
+    taints.retain(|taint| !is_ours(taint) || wanted.iter().any(|want| same(want, taint)));
+    taints.extend(wanted.into_iter().filter(|want| !held.iter().any(|taint| same(want, taint))));
+
+    if labels.is_empty()
+        && taints == held
+        && (&before.labels, &before.taints) == (&after.labels, &after.taints)
+    {
+        return None;
+    }
+    Some(json!({
+        "metadata": {
+            // Taints are replaced as a whole list, so the list must be the latest.
+            "resourceVersion": node.resource_version(),
+            "labels": labels,
+            "annotations": { names::PROFILE_MARKS_ANNOTATION: json!(after).to_string() },
+        },
+        "spec": { "taints": taints },
+    }))
+}
+
+fn to_taint(taint: &NodeTaint) -> Taint {
+    let value = taint.value.clone().filter(|value| !value.is_empty());
+    Taint { key: taint.key.clone(), value, effect: format!("{:?}", taint.effect), time_added: None }
+}
+
+fn taint_id(taint: &Taint) -> String {
+    format!("{}:{}", taint.key, taint.effect)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{fixtures, profile::merge};
+
+    fn marked(node: &Value, profile: Value) -> Value {
+        let (mut node, profile) = (node.clone(), fixtures::profile(profile));
+        let patch_for = |node: &Value| patch(&serde_json::from_value(node.clone()).unwrap(), &profile);
+        let patch = patch_for(&node).unwrap();
+        merge(&mut node, patch);
+        assert_eq!(patch_for(&node), None);
+        node
+    }
+
+    #[test]
+    fn only_marks_that_came_from_the_profile_are_taken_off() {
+        let theirs = json!({"key": "theirs", "effect": "NoSchedule"});
+        let node = json!({"metadata": {"labels": {"theirs": "1"}}, "spec": {"taints": [theirs]}});
+        let ours =
+            json!({"labels": {"ours": "1"}, "taints": [{"key": "ours", "value": "", "effect": "NoExecute"}]});
+        let node = marked(&node, ours);
+        assert_eq!(node["metadata"]["labels"], json!({"theirs": "1", "ours": "1"}));
+        assert_eq!(node["spec"]["taints"][1], json!({"key": "ours", "effect": "NoExecute"}));
+
+        let node = marked(&node, json!({}));
+        assert_eq!(node["metadata"]["labels"], json!({"theirs": "1"}));
+        assert_eq!(node["spec"]["taints"], json!([theirs]));
+    }
+}

@@ -1,0 +1,109 @@
+//! From a recorded identity to a Ready Node. A machine that has lost its credentials or its Node comes
+//! this way again.
+
+use boatswain_api::{BootstrapToken, HostPhase};
+use jiff::{SignedDuration, Timestamp};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+
+use super::{Action, Plan, Reached, Wanted, await_node, preflight};
+use crate::{
+    change::{Change, converge, stage},
+    target::Target,
+};
+
+/// Short, because a token is only made once the kit is on the machine.
+const TOKEN_LIFETIME: SignedDuration = SignedDuration::from_mins(15);
+
+pub(super) fn is_needed(reached: &Reached<'_>) -> bool {
+    let Reached { seen, probe, identity, node } = reached;
+    probe.ledger.owner.as_ref() != Some(&seen.us)
+        || !probe.has_credentials(&identity.node_name, seen.now)
+        || probe.token_id.is_some()
+        || node.is_none()
+        || seen.host.status.as_ref().is_some_and(|status| status.bootstrap_token.is_some())
+}
+
+pub(super) fn plan(reached: &Reached<'_>, mut plan: Plan) -> Plan {
+    let Reached { seen, probe, identity, node } = reached;
+    let has_credentials = probe.has_credentials(&identity.node_name, seen.now);
+    if has_credentials
+        && node.is_some()
+        && (plan.status.bootstrap_token.is_some() || probe.token_id.is_some())
+    {
+        let from_host = probe.token_id.is_some().then(|| Action::Apply(vec![Change::RemoveToken]));
+        let from_cluster = plan.status.bootstrap_token.clone().map(Action::DeleteToken);
+        let plan = plan.doing("retiring the bootstrap token", from_host.into_iter().chain(from_cluster));
+        return plan.then_record(|status| status.bootstrap_token = None);
+    }
+    let wanted = match (&seen.wanted, &seen.paused) {
+        (Err(blocker), _) | (_, Some(blocker)) => return plan.blocked([blocker.clone()]),
+        (Ok(wanted), None) => wanted,
+    };
+    let target = target_in_place(reached, wanted);
+
+    let mut preparation = Vec::new();
+    if probe.ledger.owner.as_ref() != Some(&seen.us) {
+        preparation.push(Change::Claim { from: probe.ledger.owner.clone() });
+    }
+    preparation.extend(target.into_iter().flat_map(|target| stage(probe, target)));
+    if !preparation.is_empty() {
+        return plan.doing("sending the kit", [Action::Apply(preparation)]);
+    }
+
+    let registration = Change::SetRegistrationTaints(wanted.registration_taints.clone());
+    if !has_credentials {
+        if let Some(skew) = preflight::clock_skew(seen, probe) {
+            return plan.blocked([skew]);
+        }
+        let live = |token: &BootstrapToken| token.expires.0 > seen.now;
+        match plan.status.bootstrap_token.clone() {
+            Some(token) if live(&token) && probe.token_id.as_ref() == Some(&token.id) => {}
+            Some(token) if live(&token) && token.id == seen.token_id => {
+                let create = token.secret_uid.is_none().then_some(Action::CreateToken);
+                let start = Action::Apply(converge(probe, target, vec![registration, Change::GiveToken]));
+                return plan
+                    .doing("starting the kubelet", create.into_iter().chain([Action::CheckToken, start]));
+            }
+            Some(token) => {
+                let plan = plan.doing("replacing the bootstrap token", [Action::DeleteToken(token)]);
+                return plan.then_record(|status| status.bootstrap_token = None);
+            }
+            None => {
+                let expires = Timestamp::from_second(seen.now.as_second() + TOKEN_LIFETIME.as_secs())
+                    .unwrap_or(seen.now);
+                let token =
+                    BootstrapToken { id: seen.token_id.clone(), expires: Time(expires), secret_uid: None };
+                plan.status.bootstrap_token = Some(token);
+                return plan.doing("starting the kubelet", []);
+            }
+        }
+    } else if node.is_none() && plan.status.node_uid.is_some() {
+        // A kubelet registers only when it starts.
+        let restart = Action::Apply(converge(probe, target, vec![registration]));
+        let news =
+            Action::warn("NodeDeleted", "The Node was deleted but its Host was not, so it registers again.");
+        return plan
+            .doing("registering the Node again", [restart, news])
+            .then_record(|status| status.node_uid = None);
+    }
+
+    let changes = converge(probe, target, Vec::new());
+    if !changes.is_empty() {
+        return plan.doing("starting the kubelet", [Action::Apply(changes)]);
+    }
+    if !has_credentials || !node.is_some_and(|node| node.ready) {
+        return await_node(reached, plan);
+    }
+    plan.status.revision.clone_from(&probe.ledger.revision);
+    let news = Action::announce("Joined", format!("Joined as Node {}.", identity.node_name));
+    Plan { actions: vec![news], ..plan.phase(HostPhase::Joined) }
+}
+
+/// The target, if it may be applied without a drain: the machine has never served, or runs it already.
+fn target_in_place<'a>(reached: &Reached<'_>, wanted: &'a Wanted) -> Option<&'a Target> {
+    let has_served =
+        reached.seen.phase() != HostPhase::Joining || reached.node.is_some_and(|node| node.ready);
+    let same =
+        reached.probe.ledger.revision.as_ref().is_none_or(|revision| *revision == wanted.target.revision);
+    (same || !has_served).then_some(&wanted.target)
+}

@@ -1,0 +1,218 @@
+//! Decides what to do about one Host. Nothing here does I/O.
+//!
+//! A plan is one step. Its status is stored first, as the intent; then its actions run in order, and any
+//! of them may stop the step with a blocker. After a step that finishes, the Host is observed and planned
+//! again, until a plan has no actions and changes no status.
+
+mod action;
+mod join;
+mod observation;
+mod preflight;
+mod rehearsal;
+mod removal;
+#[cfg(test)]
+mod tests;
+mod upgrade;
+
+use std::time::Duration;
+
+use boatswain_api::{Blocker, HostIdentity, HostPhase, HostStatus, ObjectRef, Reason, names};
+use jiff::SignedDuration;
+use kube::ResourceExt;
+
+pub(crate) use action::Action;
+pub(crate) use observation::{NodeFacts, Observation, Rivals, Wanted, halt_blocker};
+pub(crate) use preflight::identify;
+pub(crate) use rehearsal::rehearse;
+
+use crate::{
+    change::{Change, converge},
+    probe::Probe,
+};
+
+/// How often a machine is probed while its kubelet is awaited, to notice if that keeps failing.
+const WATCH_CLOSELY: Duration = Duration::from_secs(8);
+/// How long a kubelet that was just started may take before its silence is a blocker.
+const START_GRACE: SignedDuration = SignedDuration::from_secs(30);
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Plan {
+    /// Stored before the actions run. Blockers and conditions are filled in from the step's outcome.
+    pub status: HostStatus,
+    pub actions: Vec<Action>,
+    pub blockers: Vec<Blocker>,
+    /// Set when something is awaited that no watch would announce.
+    pub look_again: Option<Duration>,
+}
+
+impl Plan {
+    fn phase(mut self, phase: HostPhase) -> Self {
+        self.status.phase = Some(phase);
+        self
+    }
+
+    fn doing(mut self, activity: &str, actions: impl IntoIterator<Item = Action>) -> Self {
+        self.status.activity = Some(activity.to_owned());
+        self.actions.extend(actions);
+        self
+    }
+
+    fn waiting(self, activity: &str, look_again: Duration) -> Self {
+        Self { look_again: Some(look_again), ..self.doing(activity, []) }
+    }
+
+    fn blocked(mut self, blockers: impl IntoIterator<Item = Blocker>) -> Self {
+        self.blockers.extend(blockers);
+        self
+    }
+
+    /// Stores a changed status once the actions so far have finished.
+    fn then_record(mut self, change: impl FnOnce(&mut HostStatus)) -> Self {
+        let mut status = self.status.clone();
+        change(&mut status);
+        self.actions.push(Action::Record(Box::new(status)));
+        self
+    }
+}
+
+/// A Host whose machine answers, and is the one that was recorded.
+struct Reached<'a> {
+    seen: &'a Observation,
+    probe: &'a Probe,
+    identity: &'a HostIdentity,
+    /// Absent also when a Node of that name is another machine's.
+    node: Option<&'a NodeFacts>,
+}
+
+pub(crate) fn plan(seen: &Observation) -> Plan {
+    let mut status = HostStatus { activity: None, ..seen.host.status.clone().unwrap_or_default() };
+    status.observed_generation = seen.host.metadata.generation;
+    status.host_key = seen.host_key.clone().or(status.host_key);
+    status.bastion_host_key = seen.bastion_host_key.clone().or(status.bastion_host_key);
+    if let Some(node) = seen.our_node() {
+        status.node_uid = Some(node.uid.clone());
+        status.kubelet_version = Some(node.kubelet_version.clone());
+    }
+    let plan = Plan { status, actions: Vec::new(), blockers: Vec::new(), look_again: None };
+
+    if seen.host.metadata.deletion_timestamp.is_some() {
+        return removal::plan(seen, plan);
+    }
+    let Some(identity) = seen.identity() else { return preflight::plan(seen, plan) };
+    if !seen.has_finalizer() {
+        return Plan { actions: vec![Action::SetFinalizer(true)], ..plan };
+    }
+    if let Some(patch) = seen.marks_patch.as_ref().filter(|_| seen.our_node().is_some()) {
+        let activity = seen.host.status.as_ref().and_then(|status| status.activity.clone());
+        let status = HostStatus { activity, ..plan.status };
+        return Plan { status, actions: vec![Action::MarkNode(patch.clone())], ..plan };
+    }
+    let probe = match seen
+        .our_machine()
+        .and_then(|probe| preflight::recheck(seen, probe, identity).map(|()| probe))
+    {
+        Ok(probe) => probe,
+        Err(blocker) => return plan.blocked([blocker]),
+    };
+    let reached = Reached { seen, probe, identity, node: seen.our_node() };
+    let joining = seen.phase() == HostPhase::Joining;
+    if let Some(upgrade) = plan.status.upgrade.clone() {
+        upgrade::advance(&reached, upgrade, plan)
+    } else if joining || join::is_needed(&reached) {
+        join::plan(&reached, plan)
+    } else {
+        keep(&reached, plan)
+    }
+}
+
+/// A machine that has joined: start a profile change, or repair drift.
+fn keep(reached: &Reached<'_>, plan: Plan) -> Plan {
+    let Reached { seen, probe, node, .. } = reached;
+    let plan = plan.phase(HostPhase::Joined);
+    if seen.holds_budget {
+        return plan.doing("releasing the disruption budget", [Action::ReleaseBudget]);
+    }
+    let mut blockers = Vec::new();
+    let target = match &seen.wanted {
+        Ok(wanted) if probe.ledger.revision.as_ref() == Some(&wanted.target.revision) => Some(&wanted.target),
+        Ok(wanted) => match seen.halt_blocker().or(seen.paused.clone()) {
+            None if !wanted.target.tolerates_swap && probe.swap_enabled => {
+                blockers.push(preflight::swap_blocker(seen));
+                None
+            }
+            None => return upgrade::begin(reached, wanted, plan),
+            // The files of the revision that it runs are no longer known, so only its services are kept up.
+            held => {
+                blockers.extend(held);
+                None
+            }
+        },
+        Err(blocker) => {
+            blockers.push(blocker.clone());
+            None
+        }
+    };
+    let mut repairs = converge(probe, target, Vec::new());
+    repairs.extend(probe.ledger.can_roll_back.then_some(Change::Commit));
+    if !repairs.is_empty() {
+        // Whoever pauses a host is likely at work on it.
+        if let Some(paused) = seen.paused.clone() {
+            return plan.blocked([paused]);
+        }
+        let done: Vec<String> = repairs.iter().filter_map(Change::describe).collect();
+        let news = Action::announce("DriftRepaired", format!("Repaired drift: {}.", done.join(", ")));
+        return plan.doing("repairing drift", [Action::Apply(repairs), news]);
+    }
+    let mut plan = plan.blocked(blockers);
+    plan.status.revision.clone_from(&probe.ledger.revision);
+    if node.is_some_and(|node| node.ready) { plan } else { await_node(reached, plan) }
+}
+
+/// Waits for a Node that is absent or not Ready, and says so once its kubelet has had time to start.
+fn await_node(reached: &Reached<'_>, plan: Plan) -> Plan {
+    let Reached { seen, probe, identity, node } = reached;
+    let name = &identity.node_name;
+    let crash = probe.crash();
+    if crash.is_none() && probe.since_start(seen.now) < START_GRACE {
+        let activity = if node.is_some() {
+            "waiting for the Node to be Ready"
+        } else {
+            "waiting for the Node to register"
+        };
+        return plan.waiting(activity, WATCH_CLOSELY);
+    }
+    let reason = if node.is_some() { Reason::NodeNotReady } else { Reason::NodeNotRegistered };
+    let journal = "`journalctl -u kubelet -u containerd` on the host says more.";
+    let (message, remedy) = match (crash, node) {
+        (Some(crash), _) => {
+            (format!("On the host, {crash}"), format!("Correct the profile or the host. {journal}"))
+        }
+        (None, Some(node)) if node.ready_message.contains("NetworkPluginNotReady") => (
+            format!("Node {name} is not Ready: it has no pod network."),
+            "Install a network plugin in the cluster, or put a CNI configuration in the profile's `files`."
+                .to_owned(),
+        ),
+        (None, Some(node)) => (
+            format!("Node {name} is not Ready: {}", node.ready_message),
+            format!("Check that the host reaches the API server. {journal}"),
+        ),
+        (None, None) => (
+            format!("The kubelet runs, but has not registered Node {name}."),
+            format!(
+                "Check that the host reaches the address in kube-public/cluster-info, and that the `approver` \
+                 component runs. {journal}"
+            ),
+        ),
+    };
+    plan.blocked([Blocker::new(reason, ObjectRef::cluster("Node", name), message, remedy)])
+}
+
+impl Observation {
+    fn has_finalizer(&self) -> bool {
+        self.host.finalizers().iter().any(|finalizer| finalizer == names::HOST_FINALIZER)
+    }
+
+    fn blocker(&self, reason: Reason, message: impl AsRef<str>, remedy: impl AsRef<str>) -> Blocker {
+        Blocker::new(reason, ObjectRef::of(&self.host), message, remedy)
+    }
+}
