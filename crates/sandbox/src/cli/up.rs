@@ -167,7 +167,7 @@ impl Report {
         }
         lines.push("\nNext:".to_owned());
         if let Some(ReportedHost { user, address, .. }) = self.hosts.first() {
-            lines.push(format!("{exec} boatswain install --crds-only"));
+            lines.push(format!("{exec} boatswain install --no-deployment"));
             lines.push(format!("{exec} kubectl apply -f {profile}"));
             lines.push(format!("{exec} boatswain run --local-root {local_root} &"));
             lines.push(format!("{exec} boatswain host add {user}@{address} --key {key}"));

@@ -1,0 +1,46 @@
+//! The controllers that `run` starts and `install` gives permissions to.
+
+use std::collections::BTreeSet;
+
+use boatswain_runtime::Permission;
+use clap::{Args, ValueEnum};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
+pub enum Component {
+    /// Joins, upgrades and removes Hosts
+    Hosts,
+    /// Approves kubelets' certificate requests
+    Approver,
+    /// Every component
+    All,
+}
+
+impl Component {
+    pub fn name(self) -> String {
+        self.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default()
+    }
+
+    pub fn permissions(self) -> Vec<Permission> {
+        match self {
+            Self::Hosts => [boatswain_hosts::PERMISSIONS, boatswain_nodes::DRAIN_PERMISSIONS].concat(),
+            Self::Approver => boatswain_nodes::approver::PERMISSIONS.to_vec(),
+            Self::All => Vec::new(),
+        }
+    }
+}
+
+#[derive(Args)]
+pub struct Components {
+    /// The controllers, separated by commas
+    #[arg(long, value_name = "LIST", value_delimiter = ',', default_value = "hosts,approver")]
+    components: Vec<Component>,
+}
+
+impl Components {
+    /// Each once, with `all` spelt out.
+    pub fn chosen(&self) -> BTreeSet<Component> {
+        let all = self.components.contains(&Component::All);
+        let chosen = if all { Component::value_variants() } else { &self.components };
+        chosen.iter().copied().filter(|component| *component != Component::All).collect()
+    }
+}

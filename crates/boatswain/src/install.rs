@@ -1,0 +1,76 @@
+//! `boatswain install` and `uninstall`.
+
+use std::process::ExitCode;
+
+use anyhow::{Result, ensure};
+use boatswain_install::{Change, Installation};
+use clap::Args;
+use serde_json::json;
+
+use crate::{components::Components, connection::Connection, output::Output};
+
+#[derive(Args)]
+pub struct Install {
+    #[command(flatten)]
+    components: Components,
+    /// The container image to run, as `make image` builds it
+    #[arg(long, value_name = "REF", conflicts_with_all = ["crds_only", "no_deployment"])]
+    image: Option<String>,
+    /// Install the CRDs and nothing else
+    #[arg(long, conflicts_with = "no_deployment")]
+    crds_only: bool,
+    /// Install all but the Deployment, for a `boatswain run` outside the cluster
+    #[arg(long)]
+    no_deployment: bool,
+    /// Print the manifests, and apply nothing
+    #[arg(long)]
+    print: bool,
+    #[command(flatten)]
+    output: Output,
+}
+
+#[derive(Args)]
+pub struct Uninstall {
+    /// Delete the CRDs too, and every HostProfile with them; refused while Hosts exist
+    #[arg(long)]
+    delete_crds: bool,
+    #[command(flatten)]
+    output: Output,
+}
+
+pub async fn install(connection: &Connection, arguments: Install) -> Result<ExitCode> {
+    let image = arguments.image.map(|image| image.trim().to_owned()).filter(|image| !image.is_empty());
+    ensure!(
+        image.is_some() || arguments.crds_only || arguments.no_deployment,
+        "no image is published yet: build one with `make image`, push it, and give --image; or give \
+         --no-deployment and use `boatswain run` outside the cluster"
+    );
+    let components = arguments.components.chosen();
+    let installation = Installation {
+        image,
+        components: components.iter().map(|component| component.name()).collect(),
+        permissions: components.iter().flat_map(|component| component.permissions()).collect(),
+        crds_only: arguments.crds_only,
+    };
+    installation.warnings().iter().for_each(|warning| eprintln!("warning: {warning}"));
+    if arguments.print {
+        let manifests = installation.manifests();
+        let documents = manifests.iter().map(boatswain_manifests::to_yaml).collect::<Result<Vec<_>, _>>()?;
+        let list = json!({ "apiVersion": "v1", "kind": "List", "items": manifests });
+        arguments.output.print(&list, || documents.join("---\n"))?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    report(&arguments.output, &installation.apply(connection.client().await?).await?)
+}
+
+pub async fn uninstall(connection: &Connection, arguments: Uninstall) -> Result<ExitCode> {
+    let changes = boatswain_install::uninstall(connection.client().await?, arguments.delete_crds).await?;
+    report(&arguments.output, &changes)
+}
+
+fn report(output: &Output, changes: &[Change]) -> Result<ExitCode> {
+    output.print(&json!({ "changes": changes }), || {
+        changes.iter().map(|change| format!("{change}\n")).collect()
+    })?;
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,35 @@
+//! `boatswain pause` and `resume`.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use boatswain_explain::Target;
+use clap::Args;
+use serde_json::json;
+
+use crate::{connection::Connection, output::Output};
+
+#[derive(Args)]
+pub struct Pause {
+    /// A Host, HostProfile or Node [default: the whole cluster]
+    #[arg(value_name = "KIND/NAME")]
+    target: Option<Target>,
+    #[command(flatten)]
+    output: Output,
+}
+
+pub async fn run(connection: &Connection, arguments: Pause, paused: bool) -> Result<ExitCode> {
+    let target = arguments.target.map(|target| target.object());
+    let changed = boatswain_nodes::pause::set(connection.client().await?, target.as_ref(), paused).await?;
+    arguments.output.print(&json!({ "target": target, "paused": paused, "changed": changed }), || {
+        let subject = target.as_ref().map_or_else(|| "The cluster".to_owned(), ToString::to_string);
+        let state = match (paused, changed) {
+            (true, true) => "is paused",
+            (true, false) => "was paused already",
+            (false, true) => "is resumed",
+            (false, false) => "was not paused",
+        };
+        format!("{subject} {state}.")
+    })?;
+    Ok(ExitCode::SUCCESS)
+}

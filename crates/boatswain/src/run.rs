@@ -1,0 +1,130 @@
+//! `boatswain run`.
+
+use std::{convert::Infallible, net::SocketAddr, path::PathBuf, process::ExitCode, time::Duration};
+
+use anyhow::{Context, Result};
+use boatswain_runtime::{Election, Runtime, lead, logging, server};
+use clap::{Args, ValueEnum, value_parser};
+use tokio::{
+    net::TcpListener,
+    signal::unix::{SignalKind, signal},
+    task::JoinSet,
+};
+
+use crate::{
+    components::{Component, Components},
+    connection::Connection,
+};
+
+#[derive(Args)]
+pub struct Run {
+    #[command(flatten)]
+    components: Components,
+    /// Where to serve /metrics, /healthz and /readyz
+    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:8080")]
+    listen: SocketAddr,
+    /// Log what would be done, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    hosts: HostSettings,
+    /// How often each settled host is checked for drift
+    #[arg(long, value_name = "SECONDS", default_value_t = 300, value_parser = value_parser!(u32).range(1..))]
+    probe_interval: u32,
+    /// This process's name in the leader Lease; one that restarts under the same name leads again at once
+    /// [default: the host name and a random suffix]
+    #[arg(long, value_name = "NAME", env = "POD_NAME")]
+    identity: Option<String>,
+    /// How long others wait for a silent leader; it stops acting after two thirds of this
+    #[arg(long, value_name = "SECONDS", default_value_t = 30, value_parser = value_parser!(u32).range(3..=3600))]
+    lease_duration: u32,
+    /// The logs' format
+    #[arg(long, value_name = "FORMAT", default_value = "text")]
+    log_format: LogFormat,
+    /// error, warn, info or debug
+    #[arg(long, value_name = "LEVEL", default_value = "info")]
+    log_level: tracing::Level,
+}
+
+/// What `run` and `host plan` share.
+#[derive(Args)]
+pub struct HostSettings {
+    /// Allow a kit's file:/// URLs under this folder
+    #[arg(long, value_name = "DIR")]
+    local_root: Option<PathBuf>,
+    /// Where to keep fetched kits [default: ~/.cache/boatswain]
+    #[arg(long, value_name = "DIR", env = "BOATSWAIN_CACHE")]
+    cache_dir: Option<PathBuf>,
+    /// How many hosts to work on at once
+    #[arg(long, value_name = "N", default_value_t = 20, value_parser = value_parser!(u16).range(1..))]
+    parallel: u16,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum LogFormat {
+    Text,
+    Json,
+}
+
+impl HostSettings {
+    pub fn resolve(&self, probe_interval: Duration) -> Result<boatswain_hosts::Settings> {
+        let caches = std::env::var_os("XDG_CACHE_HOME").filter(|path| !path.is_empty()).map(PathBuf::from);
+        let caches = caches.or_else(|| Some(std::env::home_dir()?.join(".cache")));
+        let cache_dir = self.cache_dir.clone().or_else(|| Some(caches?.join("boatswain")));
+        let local_root = self.local_root.as_ref().map(|root| {
+            root.canonicalize().with_context(|| format!("cannot use {} as --local-root", root.display()))
+        });
+        Ok(boatswain_hosts::Settings {
+            parallel: self.parallel.into(),
+            probe_interval,
+            cache_dir: cache_dir.context("there is no home folder; give --cache-dir")?,
+            local_root: local_root.transpose()?,
+        })
+    }
+}
+
+pub async fn run(connection: &Connection, arguments: Run) -> Result<ExitCode> {
+    logging::start(arguments.log_level, arguments.log_format == LogFormat::Json);
+    let mut terminate = signal(SignalKind::terminate()).context("cannot listen for signals")?;
+    let mut interrupt = signal(SignalKind::interrupt()).context("cannot listen for signals")?;
+    let settings = arguments.hosts.resolve(Duration::from_secs(arguments.probe_interval.into()))?;
+    let runtime = Runtime::new(connection.config().await?, arguments.dry_run)?;
+    let listener = TcpListener::bind(arguments.listen).await;
+    let listener =
+        listener.with_context(|| format!("cannot listen on {}; give another --listen", arguments.listen))?;
+
+    let components = arguments.components.chosen();
+    let names: Vec<String> = components.iter().map(|component| component.name()).collect();
+    let (version, listen) = (env!("CARGO_PKG_VERSION"), listener.local_addr()?);
+    tracing::info!(version, components = names.join(","), %listen, dry_run = arguments.dry_run, "starting");
+    tokio::spawn(server::serve(runtime.clone(), listener));
+
+    let election = Election {
+        identity: arguments.identity.filter(|name| !name.is_empty()).unwrap_or_else(unique_identity),
+        lease_duration: Duration::from_secs(arguments.lease_duration.into()),
+    };
+    let shutdown = async {
+        tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
+    };
+    let controllers = async || {
+        let mut tasks = JoinSet::<Infallible>::new();
+        for component in &components {
+            match component {
+                Component::Hosts => tasks.spawn(boatswain_hosts::run(runtime.clone(), settings.clone())),
+                Component::Approver => tasks.spawn(boatswain_nodes::approver::run(runtime.clone())),
+                Component::All => continue,
+            };
+        }
+        // A component ends only by a panic. Exiting lets a fresh process take its place.
+        tasks.join_next().await;
+        std::process::exit(crate::output::COULD_NOT_RUN.into())
+    };
+    lead(&runtime, election, shutdown, controllers).await;
+    tracing::info!("stopped");
+    Ok(ExitCode::SUCCESS)
+}
+
+fn unique_identity() -> String {
+    let hostname = nix::unistd::gethostname().unwrap_or_default();
+    format!("{}_{:08x}", hostname.to_string_lossy(), rand::random::<u32>())
+}

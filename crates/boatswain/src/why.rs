@@ -1,0 +1,27 @@
+//! `boatswain why`.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use boatswain_explain::Target;
+use clap::Args;
+
+use crate::{
+    connection::Connection,
+    output::{Output, exit_code, wants_colour},
+};
+
+#[derive(Args)]
+pub struct Why {
+    /// A Host, HostProfile, Node or CSR, such as host/web-1 [default: the whole cluster]
+    #[arg(value_name = "KIND/NAME")]
+    target: Option<Target>,
+    #[command(flatten)]
+    output: Output,
+}
+
+pub async fn run(connection: &Connection, arguments: Why) -> Result<ExitCode> {
+    let report = boatswain_explain::why(connection.client().await?, arguments.target).await?;
+    arguments.output.print(&report, || report.render(wants_colour()))?;
+    Ok(exit_code(report.has_trouble()))
+}

@@ -1,0 +1,10 @@
+//! End-to-end scenarios: the real binary, under its shipped RBAC, against a real control plane.
+//!
+//! Scenarios in a module named `extended` run in `make test-all`, and not in `make test`.
+#![allow(clippy::expect_used, clippy::indexing_slicing, clippy::panic, clippy::unwrap_used)]
+
+mod approver;
+mod controller;
+mod drain;
+mod hosts;
+mod world;

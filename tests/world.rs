@@ -1,0 +1,220 @@
+//! A sandbox with boatswain installed, and the commands that a user would type at it.
+
+use std::{
+    io::Write,
+    path::{Path, PathBuf},
+    process::{Output, Stdio},
+    sync::atomic::{AtomicU32, Ordering},
+};
+
+use boatswain_sandbox::{Options, Sandbox, can_run_hosts};
+use boatswain_testkit::{FaultProxy, eventually, skip};
+use kube::{
+    Client, Config,
+    config::{KubeConfigOptions, Kubeconfig},
+};
+use serde_json::{Value, json};
+use tokio::sync::{Mutex, MutexGuard};
+
+use crate::controller::Controller;
+
+pub const PROGRAM: &str = env!("CARGO_BIN_EXE_boatswain");
+/// Short enough that a dead node is noticed soon, and long enough that a busy machine kills none.
+const NODE_GRACE_SECONDS: u32 = 16;
+
+/// A control plane and its hosts keep two cores busy, so worlds take turns.
+static TURN: Mutex<()> = Mutex::const_new(());
+static SERIAL: AtomicU32 = AtomicU32::new(0);
+
+pub struct World {
+    pub sandbox: Sandbox,
+    /// An administrator's client.
+    pub client: Client,
+    /// Stands between each controller and the API server. It does no harm until told to.
+    pub proxy: FaultProxy,
+    service_account_token: String,
+    _turn: MutexGuard<'static, ()>,
+}
+
+/// What a command printed, and its exit status.
+#[derive(Debug)]
+pub struct Ran {
+    pub code: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Ran {
+    fn of(output: Output) -> Self {
+        let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
+        Self {
+            code: output.status.code().unwrap_or(-1),
+            stdout: text(&output.stdout),
+            stderr: text(&output.stderr),
+        }
+    }
+
+    /// The standard output of a command that had to succeed.
+    #[track_caller]
+    pub fn ok(self) -> String {
+        assert_eq!(self.code, 0, "{}{}", self.stdout, self.stderr);
+        self.stdout
+    }
+
+    pub fn result(self) -> Result<String, String> {
+        if self.code == 0 { Ok(self.stdout) } else { Err(self.stdout + &self.stderr) }
+    }
+
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap_or_else(|_| panic!("not JSON: {self:?}"))
+    }
+}
+
+impl World {
+    /// A control plane on loopback, which needs no root.
+    pub async fn simulated() -> Self {
+        Self::start(true).await
+    }
+
+    /// A world that can boot real hosts, with the sandbox's profile as the default. Without root, a reported skip.
+    pub async fn real() -> Option<Self> {
+        if let Err(why) = can_run_hosts() {
+            skip(format!("real hosts: {why}"));
+            return None;
+        }
+        let world = Self::start(false).await;
+        world.kubectl(&["apply", "-f", world.sandbox.profile_manifest().to_str().unwrap()]).await.ok();
+        Some(world)
+    }
+
+    async fn start(simulated: bool) -> Self {
+        let turn = TURN.lock().await;
+        let options = Options {
+            name: format!("e2e-{}-{}", std::process::id(), SERIAL.fetch_add(1, Ordering::Relaxed)),
+            program: PROGRAM.into(),
+            simulated,
+            ephemeral: true,
+            node_grace_seconds: Some(NODE_GRACE_SECONDS),
+        };
+        let sandbox = Sandbox::up(options).await.unwrap();
+        let kubeconfig = Kubeconfig::read_from(sandbox.kubeconfig()).unwrap();
+        let upstream =
+            Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await.unwrap();
+        let mut world = Self {
+            client: boatswain_runtime::connect(upstream.clone()).unwrap(),
+            proxy: FaultProxy::start(sandbox.listen().unwrap(), upstream).await,
+            sandbox,
+            service_account_token: String::new(),
+            _turn: turn,
+        };
+        world.boatswain(&["install", "--no-deployment"]).await.ok();
+        let token =
+            world.kubectl(&["-n", "boatswain-system", "create", "token", "boatswain", "--duration=3h"]).await;
+        world.service_account_token = token.ok().trim().to_owned();
+        // The default service account appears a moment after its namespace, and no pod is admitted before.
+        eventually("the default service account", async || {
+            world.kubectl(&["get", "sa", "default"]).await.result()
+        })
+        .await;
+        world
+    }
+
+    /// Runs `boatswain` as an administrator, inside the sandbox's network.
+    pub async fn boatswain(&self, arguments: &[&str]) -> Ran {
+        self.run(Path::new(PROGRAM), arguments).await
+    }
+
+    pub async fn kubectl(&self, arguments: &[&str]) -> Ran {
+        self.run(self.sandbox.kubectl(), arguments).await
+    }
+
+    pub async fn run(&self, program: &Path, arguments: &[&str]) -> Ran {
+        let mut command = tokio::process::Command::from(self.sandbox.command(program));
+        command
+            .args(arguments)
+            .env("KUBECONFIG", self.sandbox.kubeconfig())
+            .env("KUBECACHEDIR", self.path("kube-cache"));
+        Ran::of(command.stdin(Stdio::null()).kill_on_drop(true).output().await.unwrap())
+    }
+
+    /// `kubectl apply` of one object.
+    pub async fn apply(&self, object: Value) {
+        let path =
+            self.file(&format!("object-{}.json", SERIAL.fetch_add(1, Ordering::Relaxed)), object.to_string());
+        self.kubectl(&["apply", "-f", &path]).await.ok();
+    }
+
+    /// `kubectl patch` with a merge patch.
+    pub async fn patch(&self, object: &str, patch: Value) {
+        self.kubectl(&["patch", object, "--type=merge", "-p", &patch.to_string()]).await.ok();
+    }
+
+    /// A path that goes when the sandbox does.
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.sandbox.dir().join(name)
+    }
+
+    /// Writes a file that goes when the sandbox does, and returns its path.
+    pub fn file(&self, name: &str, content: impl AsRef<[u8]>) -> String {
+        std::fs::File::create(self.path(name)).unwrap().write_all(content.as_ref()).unwrap();
+        self.path(name).to_str().unwrap().to_owned()
+    }
+
+    /// Starts `boatswain run` as its service account, through the proxy. Unless `arguments` name an
+    /// `--identity`, all controllers share one, as the restarts of a pod do.
+    pub fn controller(&self, arguments: &[&str]) -> Controller {
+        let kubeconfig = self.path("controller.kubeconfig");
+        if !kubeconfig.exists() {
+            self.proxy.write_kubeconfig(&kubeconfig, &self.service_account_token);
+        }
+        self.controller_with(&kubeconfig, arguments)
+    }
+
+    /// Like [`World::controller`], but straight to the API server.
+    pub fn direct_controller(&self, arguments: &[&str]) -> Controller {
+        let mut kubeconfig = json!(Kubeconfig::read_from(self.sandbox.kubeconfig()).unwrap());
+        kubeconfig["users"][0]["user"] = json!({ "token": self.service_account_token });
+        self.controller_with(Path::new(&self.file("direct.kubeconfig", kubeconfig.to_string())), arguments)
+    }
+
+    fn controller_with(&self, kubeconfig: &Path, arguments: &[&str]) -> Controller {
+        let mut command = self.sandbox.command(PROGRAM);
+        command.args(["run", "--listen=127.0.0.1:0"]).args(arguments).arg("--kubeconfig").arg(kubeconfig);
+        command.arg("--local-root").arg(self.sandbox.kit_dir()).arg("--cache-dir").arg(self.path("cache"));
+        command.env("POD_NAME", "under-test");
+        Controller::spawn(
+            command,
+            self.path(&format!("controller-{}.log", SERIAL.fetch_add(1, Ordering::Relaxed))),
+        )
+    }
+
+    /// The reasons that `boatswain why` gives for `target`, or for the cluster if that is empty.
+    pub async fn reasons(&self, target: &str) -> Vec<String> {
+        let arguments: Vec<&str> =
+            ["why", "-o", "json", target].into_iter().filter(|word| !word.is_empty()).collect();
+        let report = self.boatswain(&arguments).await.json();
+        let findings = report["findings"].as_array().unwrap().iter();
+        let blockers =
+            findings.flat_map(|finding| finding["blockers"].as_array().cloned().unwrap_or_default());
+        blockers.map(|blocker| blocker["reason"].as_str().unwrap().to_owned()).collect()
+    }
+
+    /// Waits until `why` gives `reason` for `target`, and returns what it prints for a person.
+    pub async fn blocked(&self, target: &str, reason: &str) -> String {
+        eventually(&format!("{target} to be blocked by {reason}"), async || {
+            let ran = self.boatswain(&["why", target]).await;
+            if ran.code == 1 && ran.stdout.contains(reason) {
+                Ok(ran.stdout)
+            } else {
+                Err(ran.stdout + &ran.stderr)
+            }
+        })
+        .await
+    }
+}
+
+/// `Ok` if `condition` holds, or else what was `seen`: for [`eventually`].
+pub fn holds(condition: bool, seen: impl std::fmt::Debug) -> Result<(), String> {
+    if condition { Ok(()) } else { Err(format!("{seen:#?}")) }
+}
