@@ -1,8 +1,6 @@
 //! What happens to a Node whoever owns its machine: drain, the disruption budget, pause, and the
 //! approval of its kubelet's certificates.
 
-#![allow(clippy::result_large_err, reason = "checks return a Blocker, and none is on a hot path")]
-
 pub mod approver;
 mod budget;
 mod drain;
