@@ -218,16 +218,19 @@ async fn control_plane_nodes_are_drained_one_at_a_time() {
     let cluster = Cluster::with_nodes(&["a", "b"]).await;
     cluster.world.kubectl(&["label", "node", "a", "node-role.kubernetes.io/control-plane="]).await.ok();
     cluster.world.kubectl(&["label", "node", "b", "node-role.kubernetes.io/master="]).await.ok();
-    let (first, second) = match tokio::join!(cluster.pass("a"), cluster.pass("b")) {
-        (Drain::Done, Drain::Waiting { .. }) => ("a", "b"),
-        (Drain::Waiting { .. }, Drain::Done) => ("b", "a"),
-        both => panic!("{both:?}"),
-    };
-    assert_eq!(cluster.blocked(second, Reason::ControlPlaneCordoned).await.object.name, first);
-    assert!(!is_cordoned(&cluster.node(second).await));
-
-    cluster.drainer.uncordon(&cluster.node(first).await).await.unwrap();
-    cluster.drain(second).await;
+    let nodes = [cluster.node("a").await, cluster.node("b").await];
+    // One round may miss the instant at which both have looked and neither has cordoned.
+    for _ in 0..10 {
+        let passes = join_all(nodes.iter().map(|node| cluster.drainer.drain(node))).await;
+        let (first, second) = match passes.as_slice() {
+            [Ok(Drain::Done), Ok(Drain::Waiting { .. })] => ("a", "b"),
+            [Ok(Drain::Waiting { .. }), Ok(Drain::Done)] => ("b", "a"),
+            both => panic!("{both:?}"),
+        };
+        assert_eq!(cluster.blocked(second, Reason::ControlPlaneCordoned).await.object.name, first);
+        assert!(!is_cordoned(&cluster.node(second).await));
+        cluster.drainer.uncordon(&cluster.node(first).await).await.unwrap();
+    }
 }
 
 #[tokio::test]
