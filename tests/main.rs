@@ -5,6 +5,9 @@
 
 mod approver;
 mod controller;
+mod demo;
 mod drain;
 mod hosts;
+mod install;
+mod runtime;
 mod world;

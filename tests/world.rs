@@ -26,6 +26,10 @@ const NODE_GRACE_SECONDS: u32 = 16;
 static TURN: Mutex<()> = Mutex::const_new(());
 static SERIAL: AtomicU32 = AtomicU32::new(0);
 
+pub async fn take_turn() -> MutexGuard<'static, ()> {
+    TURN.lock().await
+}
+
 pub struct World {
     pub sandbox: Sandbox,
     /// An administrator's client.
@@ -74,28 +78,34 @@ impl Ran {
 impl World {
     /// A control plane on loopback, which needs no root.
     pub async fn simulated() -> Self {
-        Self::start(true).await
+        Self::start(true, None).await
     }
 
     /// A world that can boot real hosts, with the sandbox's profile as the default. Without root, a reported skip.
     pub async fn real() -> Option<Self> {
+        Self::real_with_certificates(None).await
+    }
+
+    /// Like [`World::real`], with kubelet certificates that last this many seconds.
+    pub async fn real_with_certificates(seconds: Option<u32>) -> Option<Self> {
         if let Err(why) = can_run_hosts() {
             skip(format!("real hosts: {why}"));
             return None;
         }
-        let world = Self::start(false).await;
+        let world = Self::start(false, seconds).await;
         world.kubectl(&["apply", "-f", world.sandbox.profile_manifest().to_str().unwrap()]).await.ok();
         Some(world)
     }
 
-    async fn start(simulated: bool) -> Self {
-        let turn = TURN.lock().await;
+    async fn start(simulated: bool, certificate_seconds: Option<u32>) -> Self {
+        let turn = take_turn().await;
         let options = Options {
             name: format!("e2e-{}-{}", std::process::id(), SERIAL.fetch_add(1, Ordering::Relaxed)),
             program: PROGRAM.into(),
             simulated,
             ephemeral: true,
             node_grace_seconds: Some(NODE_GRACE_SECONDS),
+            certificate_seconds,
         };
         let sandbox = Sandbox::up(options).await.unwrap();
         let kubeconfig = Kubeconfig::read_from(sandbox.kubeconfig()).unwrap();

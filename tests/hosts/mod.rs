@@ -1,1 +1,10 @@
+//! Real hosts: sshd, systemd, containerd and a kubelet. These need root.
 
+mod access;
+mod faults;
+mod lifecycle;
+mod preflight;
+mod profiles;
+mod removal;
+mod steps;
+mod upgrades;

@@ -35,6 +35,8 @@ pub struct Options {
     pub ephemeral: bool,
     /// How long a silent node stays Ready, in place of 50 seconds. Kubelets' heartbeats quicken to suit.
     pub node_grace_seconds: Option<u32>,
+    /// How long kubelets' certificates last, in place of a year.
+    pub certificate_seconds: Option<u32>,
 }
 
 impl Default for Options {
@@ -45,6 +47,7 @@ impl Default for Options {
             simulated: false,
             ephemeral: false,
             node_grace_seconds: None,
+            certificate_seconds: None,
         }
     }
 }
@@ -113,7 +116,13 @@ impl Sandbox {
 
         let kit = (kit_dir.clone(), tools.kubelet.clone(), image.clone());
         let (cluster, profile) = tokio::join!(
-            Cluster::start(&launcher, &owner.state, &tools, options.node_grace_seconds),
+            Cluster::start(
+                &launcher,
+                &owner.state,
+                &tools,
+                options.node_grace_seconds,
+                options.certificate_seconds
+            ),
             util::blocking(move || profile::create(&kit.0, &kit.1, kit.2.as_deref())),
         );
         let (cluster, profile, kubeconfig) = (cluster?, profile?, folder.kubeconfig());

@@ -19,7 +19,7 @@ fn program() -> PathBuf {
 
 fn options(test: &str, simulated: bool) -> Options {
     let name = format!("{test}-{}", std::process::id());
-    Options { name, program: program(), simulated, ephemeral: true, node_grace_seconds: None }
+    Options { name, program: program(), simulated, ephemeral: true, ..Options::default() }
 }
 
 fn stdout(command: &mut Command) -> Result<String, String> {

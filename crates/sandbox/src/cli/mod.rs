@@ -1,5 +1,6 @@
 //! The `sandbox` subcommands. The hidden ones are the sandbox's own helper processes.
 
+mod demo;
 mod up;
 
 use std::ffi::OsString;
@@ -22,6 +23,8 @@ use crate::{supervisor, util};
 pub enum Command {
     /// Start a local cluster: with real hosts to join as root, with simulated nodes otherwise
     Up(Up),
+    /// Watch hosts join a throwaway cluster, run a pod, and leave
+    Demo,
     /// Stop a sandbox and delete all of it
     Down(Which),
     /// Run a command in a sandbox's network, with KUBECONFIG set and kubectl on PATH
@@ -95,6 +98,7 @@ impl Which {
 pub async fn run(command: Command) -> Result<ExitCode> {
     match command {
         Command::Up(arguments) => up::run(arguments).await?,
+        Command::Demo => demo::run().await?,
         Command::Down(which) => util::blocking(move || down(&which.name)).await?,
         Command::Exec { which, command } => {
             let (program, arguments) = command.split_first().context("no program was given")?;

@@ -41,6 +41,7 @@ impl Cluster {
         state: &State,
         tools: &Tools,
         node_grace_seconds: Option<u32>,
+        certificate_seconds: Option<u32>,
     ) -> Result<Self> {
         let folder = &launcher.folder;
         let grace_seconds = node_grace_seconds.unwrap_or(NODE_GRACE_SECONDS);
@@ -65,7 +66,8 @@ impl Cluster {
         daemons.push(start("kube-apiserver", &tools.api_server, api_server_flags(state))?);
         wait_for("the API server", &daemons, || api_server_is_ready(&admin)).await?;
 
-        let flags = controller_manager_flags(grace_seconds);
+        let mut flags = controller_manager_flags(grace_seconds);
+        flags.extend(certificate_seconds.map(|seconds| format!("cluster-signing-duration={seconds}s")));
         daemons.push(start("kube-controller-manager", &tools.controller_manager, flags)?);
         daemons.push(start("kube-scheduler", &tools.scheduler, client_flags("scheduler"))?);
         let url = format!("https://{}:{}", advertised_address(state), state.port);

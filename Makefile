@@ -1,0 +1,44 @@
+# Build products and tools are kept outside the checkout, so that every clone shares them.
+BOATSWAIN_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/boatswain
+CARGO_TARGET_DIR ?= $(BOATSWAIN_CACHE)/target
+PATH := $(or $(CARGO_HOME),$(HOME)/.cargo)/bin:$(PATH)
+export BOATSWAIN_CACHE CARGO_TARGET_DIR PATH
+
+# Always the whole workspace: another selection would compile the dependencies with other features.
+TEST := cargo test --locked --workspace --no-fail-fast
+
+.PHONY: demo test test-all faults bench image lint toolchain test-tools
+
+demo: toolchain
+	cargo build --locked --workspace --bins --examples
+	"$(CARGO_TARGET_DIR)/debug/boatswain" sandbox demo
+
+test: test-tools
+	$(TEST) -- --skip extended::
+
+test-all: test-tools
+	$(TEST)
+
+faults: test-tools
+	BOATSWAIN_FAULTS=all $(TEST) --test e2e -- --nocapture faults::
+
+bench: test-tools
+	cargo bench --locked --package boatswain --bench figures
+
+image: toolchain
+	cargo build --locked --release --package boatswain --no-default-features
+	mkdir -p dist
+	scripts/image.sh "$(CARGO_TARGET_DIR)/release/boatswain" dist/boatswain.tar
+
+lint: toolchain
+	scripts/setup.sh lint
+	cargo fmt --all --check
+	cargo clippy --locked --workspace --all-targets -- -D warnings
+	cargo clippy --locked --workspace --bins --no-default-features -- -D warnings
+	git ls-files -z '*.sh' .ci/run | xargs -0 shellcheck
+
+toolchain:
+	@scripts/setup.sh build
+
+test-tools: toolchain
+	@scripts/setup.sh test

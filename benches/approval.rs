@@ -1,0 +1,111 @@
+//! From a CSR being stored to a watcher seeing it approved. The floor is that one write, by a bare client.
+
+use std::{
+    pin::pin,
+    time::{Duration, Instant},
+};
+
+use boatswain_api::{Host, HostSpec};
+use boatswain_testkit::eventually;
+use futures::{StreamExt, TryStreamExt, stream};
+use k8s_openapi::{ByteString, api::certificates::v1::CertificateSigningRequest as Csr};
+use kube::{
+    Api, Config, ResourceExt,
+    api::{Patch, PatchParams, WatchEvent, WatchParams},
+    config::{KubeConfigOptions, Kubeconfig},
+};
+use rcgen::{CertificateParams, DistinguishedName, DnType, KeyPair};
+use serde_json::json;
+
+use crate::{print_memory, print_times, world::World};
+
+const SAMPLES: usize = 101;
+const NODE: &str = "host-0";
+
+pub async fn measure() {
+    let world = World::simulated().await;
+    let kubeconfig = Kubeconfig::read_from(world.sandbox.kubeconfig()).unwrap();
+    let mut config = Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await.unwrap();
+    config.auth_info.impersonate = Some(format!("system:node:{NODE}"));
+    config.auth_info.impersonate_groups = Some(vec!["system:nodes".to_owned()]);
+    let node = Api::<Csr>::all(config.try_into().unwrap());
+    let admin = Api::<Csr>::all(world.client.clone());
+
+    for hosts in [0..1, 1..1000] {
+        let count = hosts.end;
+        stream::iter(hosts).for_each_concurrent(16, |number| store_joined_host(&world, number)).await;
+        let mut floor = Vec::new();
+        for _ in 0..SAMPLES {
+            let name = file(&node).await.name_any();
+            let approval =
+                Patch::Merge(json!({"status": {"conditions": [{"type": "Approved", "status": "True"}]}}));
+            let started = Instant::now();
+            admin.patch_approval(&name, &PatchParams::default(), &approval).await.unwrap();
+            floor.push(started.elapsed());
+            issued(&admin, &name).await;
+        }
+        let controller = world.direct_controller(&["--components=approver"]);
+        approved(&node, &admin).await;
+        let mut ours = Vec::new();
+        for _ in 0..SAMPLES {
+            ours.push(approved(&node, &admin).await);
+        }
+        print_times(&format!("CSR approval, median, with Hosts: {count}"), ours, floor);
+        if count > 1 {
+            print_memory(&format!("Resident memory, approver, with Hosts: {count}"), &controller);
+        }
+    }
+}
+
+async fn store_joined_host(world: &World, number: usize) {
+    let (api, name) = (Api::<Host>::all(world.client.clone()), format!("host-{number}"));
+    api.create(&Default::default(), &Host::new(&name, HostSpec::new("127.0.0.1", "core", "key")))
+        .await
+        .unwrap();
+    let identity =
+        json!({"nodeName": name, "nodeIP": "192.0.2.1", "machineID": name, "os": "linux", "arch": "amd64"});
+    let status = Patch::Merge(json!({"status": {"phase": "Joined", "identity": identity}}));
+    api.patch_status(&name, &PatchParams::default(), &status).await.unwrap();
+}
+
+async fn file(node: &Api<Csr>) -> Csr {
+    let mut request = CertificateParams::new([NODE.to_owned(), "192.0.2.1".to_owned()]).unwrap();
+    request.distinguished_name = DistinguishedName::new();
+    request.distinguished_name.push(DnType::OrganizationName, "system:nodes");
+    request.distinguished_name.push(DnType::CommonName, format!("system:node:{NODE}"));
+    let pem = request.serialize_request(&KeyPair::generate().unwrap()).unwrap().pem().unwrap();
+    let spec = json!({
+        "signerName": "kubernetes.io/kubelet-serving",
+        "request": ByteString(pem.into_bytes()),
+        "usages": ["digital signature", "server auth"],
+    });
+    let csr = serde_json::from_value(json!({"metadata": {"generateName": "csr-"}, "spec": spec})).unwrap();
+    node.create(&Default::default(), &csr).await.unwrap()
+}
+
+/// Files a CSR, and returns how long its approval took.
+async fn approved(node: &Api<Csr>, admin: &Api<Csr>) -> Duration {
+    let version = admin
+        .list_metadata(&kube::api::ListParams::default().limit(1))
+        .await
+        .unwrap()
+        .metadata
+        .resource_version;
+    let mut changes = pin!(admin.watch(&WatchParams::default(), &version.unwrap()).await.unwrap());
+    let name = file(node).await.name_any();
+    let stored = Instant::now();
+    while !matches!(changes.try_next().await.unwrap(), Some(WatchEvent::Modified(csr)) if csr.name_any() == name)
+    {
+    }
+    let took = stored.elapsed();
+    issued(admin, &name).await;
+    took
+}
+
+/// The signer's work must not fall into the next sample.
+async fn issued(admin: &Api<Csr>, name: &str) {
+    eventually("the certificate", async || {
+        admin.get(name).await.unwrap().status.and_then(|status| status.certificate).ok_or("it is not issued")
+    })
+    .await;
+}

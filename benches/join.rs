@@ -1,0 +1,129 @@
+//! From `host add` to a Ready Node with its serving certificate. The floor puts the same files on the
+//! same machine with one `ssh … tar`, and starts the services, with no checks and no records.
+
+use std::{
+    path::Path,
+    time::{Duration, Instant},
+};
+
+use base64::{Engine, engine::general_purpose::STANDARD};
+use boatswain_api::Component;
+use boatswain_sandbox::{HostOptions, KUBEADM_BOOTSTRAP_GROUP, SandboxHost};
+use boatswain_testkit::require_tool;
+use k8s_openapi::api::{certificates::v1::CertificateSigningRequest as Csr, core::v1::Node};
+use kube::{
+    Api, ResourceExt,
+    api::{Patch, PatchParams},
+};
+use serde_json::json;
+
+use crate::{controller::Controller, median, print_figure, print_memory, print_times, world::World};
+
+const ROUNDS: usize = 5;
+const POLL: Duration = Duration::from_millis(50);
+
+pub async fn measure() {
+    let (Some(_), Some(world)) = (require_tool("ssh"), World::real().await) else { return };
+    let controller = world.direct_controller(&[]);
+    controller.logs("watching Hosts", 1).await;
+    print_memory("Resident memory, idle, before any join", &controller);
+    joins(&world, &controller, "Join, bare host, whole kit", false).await;
+
+    let mut kit = world.sandbox.profile().kit;
+    kit.artifacts.retain(|artifact| matches!(artifact.component, Component::Kubelet | Component::Images));
+    let containerd = json!({"plugins": {"io.containerd.grpc.v1.cri": {"cni": {"bin_dir": "/usr/lib/cni"}}}});
+    world.patch("hostprofile/default", json!({"spec": {"kit": kit, "containerd": containerd}})).await;
+    joins(&world, &controller, "Join, host with containerd, runc and CNI plugins", true).await;
+    print_memory(&format!("Resident memory, idle, after {} joins and removals", 2 * ROUNDS), &controller);
+}
+
+async fn joins(world: &World, controller: &Controller, what: &str, preinstalled: bool) {
+    let (mut ours, mut floor, mut removals, mut most_commands) = (Vec::new(), Vec::new(), Vec::new(), 0f64);
+    let commands = async || controller.metric(world, "boatswain_ssh_commands_total").await;
+    for _ in 0..ROUNDS {
+        let host = world.sandbox.add_host(HostOptions { preinstalled }).await.unwrap();
+        let (login, key) = (format!("core@{}", host.address()), world.sandbox.ssh_key().to_str().unwrap());
+        let commands_before = commands().await;
+        let started = Instant::now();
+        world.boatswain(&["host", "add", &login, "--key", key, "--name", host.name()]).await.ok();
+        serving(world, &host, false).await;
+        ours.push(started.elapsed());
+        most_commands = most_commands.max(commands().await - commands_before);
+
+        copy_files(world, &host).await;
+        let started = Instant::now();
+        world.boatswain(&["host", "remove", host.name()]).await.ok();
+        removals.push(started.elapsed());
+        world.kubectl(&["delete", "csr", "--all"]).await.ok();
+        floor.push(by_hand(world, &host).await);
+        host.power_off().await.unwrap();
+        world.kubectl(&["delete", "node", host.name()]).await.ok();
+    }
+    print_times(what, ours, floor);
+    print_figure("  SSH commands, at most", most_commands);
+    print_figure("  Removal", format!("{:.2?}", median(removals)));
+}
+
+/// Runs `script` on the host as root. `redirection` applies on this side, where `$files` is a path in the sandbox.
+async fn ssh(world: &World, host: &SandboxHost, script: &str, redirection: &str) {
+    let line = format!(
+        r#"files=$0; ssh -F none -i "$1" -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null "$2" "$3" {redirection}"#
+    );
+    let (files, login) = (world.path("files.tar"), format!("root@{}", host.address()));
+    let arguments =
+        ["-ec", &line, files.to_str().unwrap(), world.sandbox.ssh_key().to_str().unwrap(), &login, script];
+    world.run(Path::new("bash"), &arguments).await.ok();
+}
+
+async fn copy_files(world: &World, host: &SandboxHost) {
+    let images = world.sandbox.kit_dir().join("images.tar");
+    ssh(world, host, "cat >/tmp/images.tar", &format!("<'{}'", images.display())).await;
+    ssh(world, host, "tar -c -T /var/lib/boatswain/files /tmp/images.tar 2>/dev/null", r#">"$files""#).await;
+}
+
+async fn by_hand(world: &World, host: &SandboxHost) -> Duration {
+    let info = ["-n", "kube-public", "get", "configmap", "cluster-info", "-o", "jsonpath={.data.kubeconfig}"];
+    let info =
+        boatswain_manifests::read_bytes("cluster-info", world.kubectl(&info).await.ok().as_bytes()).unwrap();
+    let started = Instant::now();
+    let kubeconfig = json!({
+        "apiVersion": "v1", "kind": "Config", "current-context": "a",
+        "clusters": [{"name": "a", "cluster": info[0].value["clusters"][0]["cluster"]}],
+        "users": [{"name": "a", "user": {"token": world.sandbox.bootstrap_token(KUBEADM_BOOTSTRAP_GROUP).await.unwrap()}}],
+        "contexts": [{"name": "a", "context": {"cluster": "a", "user": "a"}}],
+    });
+    let script = format!(
+        "set -e; tar -x -C /; echo {} | base64 -d >/etc/kubernetes/bootstrap-kubelet.conf; systemctl daemon-reload
+         systemctl restart containerd; ctr -n k8s.io images import /tmp/images.tar; systemctl start kubelet",
+        STANDARD.encode(kubeconfig.to_string())
+    );
+    ssh(world, host, &script, r#"<"$files""#).await;
+    serving(world, host, true).await;
+    started.elapsed()
+}
+
+/// Waits until the Node is Ready and its serving certificate is issued.
+async fn serving(world: &World, host: &SandboxHost, approve: bool) {
+    let (nodes, csrs) = (Api::<Node>::all(world.client.clone()), Api::<Csr>::all(world.client.clone()));
+    let user = format!("system:node:{}", host.name());
+    let approval = Patch::Merge(json!({"status": {"conditions": [{"type": "Approved", "status": "True"}]}}));
+    let started = Instant::now();
+    loop {
+        let mut issued = false;
+        let filed = csrs.list(&Default::default()).await.unwrap();
+        for csr in filed.iter().filter(|csr| csr.spec.username.as_ref() == Some(&user)) {
+            let status = csr.status.clone().unwrap_or_default();
+            issued |= status.certificate.is_some();
+            if approve && status.conditions.is_none() {
+                csrs.patch_approval(&csr.name_any(), &PatchParams::default(), &approval).await.unwrap();
+            }
+        }
+        if issued
+            && nodes.get_opt(host.name()).await.unwrap().is_some_and(|node| boatswain_nodes::is_ready(&node))
+        {
+            return;
+        }
+        assert!(started.elapsed() < Duration::from_secs(120), "{} does not become Ready", host.name());
+        tokio::time::sleep(POLL).await;
+    }
+}

@@ -1,0 +1,41 @@
+//! `make bench`: each figure beside a floor that is taken in the same run.
+#![allow(clippy::expect_used, clippy::indexing_slicing, clippy::panic, clippy::unwrap_used)]
+
+mod approval;
+#[expect(dead_code, reason = "the scenarios use the rest")]
+#[path = "../tests/controller.rs"]
+mod controller;
+mod join;
+#[expect(dead_code, reason = "the scenarios use the rest")]
+#[path = "../tests/world.rs"]
+mod world;
+
+use std::time::Duration;
+
+#[tokio::main]
+async fn main() {
+    println!("{:<58}{:>12}{:>12}{:>8}", "", "boatswain", "floor", "ratio");
+    approval::measure().await;
+    join::measure().await;
+}
+
+fn median(mut samples: Vec<Duration>) -> Duration {
+    samples.sort();
+    samples[samples.len() / 2]
+}
+
+fn print_times(what: &str, ours: Vec<Duration>, floor: Vec<Duration>) {
+    let (ours, floor) = (median(ours), median(floor));
+    println!("{what:<58}{ours:>12.2?}{floor:>12.2?}{:>8.2}", ours.div_duration_f64(floor));
+}
+
+fn print_figure(what: &str, figure: impl std::fmt::Display) {
+    println!("{what:<58}{:>12}", figure.to_string());
+}
+
+fn print_memory(what: &str, controller: &controller::Controller) {
+    let status = std::fs::read_to_string(format!("/proc/{}/status", controller.pid())).unwrap();
+    let line = status.lines().find(|line| line.starts_with("VmRSS:")).unwrap();
+    let kib: f64 = line.split_whitespace().nth(1).unwrap().parse().unwrap();
+    print_figure(what, format!("{:.1} MiB", kib / 1024.0));
+}

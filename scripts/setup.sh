@@ -1,0 +1,71 @@
+#!/bin/bash
+# Installs what a make target needs and the machine lacks. Kubernetes and etcd are not among these:
+# the sandbox fetches them itself.
+set -euo pipefail
+
+root=$(cd "$(dirname "$0")/.." && pwd)
+rust_version=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' "$root/Cargo.toml")
+
+has() { command -v "$1" >/dev/null; }
+
+# Runs a command as root, if that takes no password.
+as_root() {
+  if [ "$(id -u)" = 0 ]; then "$@"; else sudo -n "$@"; fi
+}
+
+# Takes PROGRAM:PACKAGE pairs, and fails if it may not install the missing ones.
+install_packages() {
+  local pair packages=()
+  for pair in "$@"; do has "${pair%:*}" || packages+=("${pair#*:}"); done
+  [ ${#packages[@]} -gt 0 ] || return 0
+  if ! has apt-get || ! as_root true 2>/dev/null; then
+    echo "Missing, and not installed without root and apt-get: ${packages[*]}" >&2
+    return 1
+  fi
+  echo "Installing ${packages[*]}" >&2
+  as_root apt-get update -qq
+  as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "${packages[@]}" >/dev/null
+}
+
+rust_is_recent() {
+  has cargo && printf '%s\n' "$rust_version" "$(cargo --version 2>/dev/null | cut -d ' ' -f 2)" | sort -C -V
+}
+
+install_rust() {
+  if rust_is_recent; then return; fi
+  if has rustup; then
+    echo "Rust is older than $rust_version; installing that for this folder" >&2
+    rustup toolchain install --profile minimal "$rust_version"
+    rustup override set --path "$root" "$rust_version"
+    return
+  fi
+  echo "Installing Rust $rust_version with rustup, under ${CARGO_HOME:-$HOME/.cargo}" >&2
+  install_packages curl:curl update-ca-certificates:ca-certificates || has curl
+  curl --proto '=https' -fsS https://sh.rustup.rs |
+    sh -s -- -y --no-modify-path --profile minimal --default-toolchain "$rust_version"
+}
+
+# Debian's package would also start a registry that listens on every address.
+install_registry() {
+  if has docker-registry; then return; fi
+  if has systemctl; then as_root systemctl -q mask docker-registry.service 2>/dev/null || true; fi
+  install_packages docker-registry:docker-registry
+}
+
+case ${1:-} in
+  build)
+    install_packages cc:build-essential
+    install_rust
+    ;;
+  test)
+    { install_registry && install_packages ssh:openssh-client; } || echo "The tests that need it are skipped." >&2
+    ;;
+  lint)
+    install_packages shellcheck:shellcheck git:git
+    { cargo fmt --version && cargo clippy --version; } >/dev/null 2>&1 || rustup component add rustfmt clippy
+    ;;
+  *)
+    echo "usage: $0 build|test|lint" >&2
+    exit 2
+    ;;
+esac

@@ -1,0 +1,17 @@
+//! The first thing that a newcomer runs.
+
+use boatswain_sandbox::can_run_hosts;
+
+use crate::world::{PROGRAM, take_turn};
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_demo_runs_to_its_end_from_an_empty_folder() {
+    let _turn = take_turn().await;
+    let mut demo = tokio::process::Command::new(PROGRAM);
+    let output = demo.args(["sandbox", "demo"]).current_dir("/").output().await.unwrap();
+    let text = String::from_utf8_lossy(&output.stdout);
+    assert!(output.status.success(), "{text}{}", String::from_utf8_lossy(&output.stderr));
+    let expected =
+        if can_run_hosts().is_ok() { "Hello from hello-" } else { "two simulated kubelets join instead" };
+    assert!(text.contains(expected) && text.contains("the sandbox is gone"), "{text}");
+}

@@ -1,0 +1,176 @@
+//! The controller is killed after each of its writes in turn, and meets a slow and failing API server.
+//! Each time, the end state must equal the undisturbed one.
+//!
+//! `BOATSWAIN_FAULTS=all` tries every kill point. Otherwise a sample is tried, which `BOATSWAIN_SEED` picks.
+
+use std::time::Duration;
+
+use boatswain_sandbox::SandboxHost;
+use boatswain_testkit::{Failure, eventually};
+use rand::{SeedableRng, rngs::StdRng, seq::SliceRandom};
+use serde_json::json;
+
+use super::{
+    steps::{differences, inventory},
+    upgrades::upgraded,
+};
+use crate::{
+    controller::Controller,
+    world::{World, holds},
+};
+
+const SAMPLE: usize = 3;
+
+#[derive(Clone, Copy, Debug)]
+enum Stage {
+    Join,
+    Upgrade,
+    Removal,
+}
+
+fn seed() -> u64 {
+    std::env::var("BOATSWAIN_SEED").map_or(1, |seed| seed.parse().unwrap())
+}
+
+async fn play(world: &World, host: &SandboxHost, stage: Stage) {
+    let name = host.name();
+    match stage {
+        Stage::Join => {
+            world.add(host, &["--no-wait"]).await.ok();
+            world.settled(name).await;
+            world.run_pod("web", name).await;
+        }
+        Stage::Upgrade => {
+            let before = world.status(name).await;
+            world.patch("hostprofile/default", json!({"spec": {"kubelet": {"maxPods": 7}}})).await;
+            upgraded(world, name, &before).await;
+        }
+        Stage::Removal => {
+            world.boatswain(&["host", "remove", name, "--no-wait"]).await.ok();
+            world.gone(name).await;
+            world.patch("hostprofile/default", json!({"spec": {"kubelet": {"maxPods": null}}})).await;
+        }
+    }
+}
+
+/// All that should be the same after a stage, however it went.
+async fn end_state(world: &World, host: &SandboxHost, stage: Stage) -> Vec<String> {
+    let mut state = match stage {
+        Stage::Removal => inventory(host).await,
+        Stage::Join | Stage::Upgrade => {
+            let script =
+                "cd /var/lib/boatswain; ls . /etc/kubernetes; cat revision; sort files | xargs sha256sum";
+            host.run(script).await.unwrap().lines().map(str::to_owned).collect()
+        }
+    };
+    let columns = "custom-columns=A:.kind,B:.metadata.name,C:.metadata.finalizers,D:.spec.unschedulable,\
+                   E:.status.revision,F:.status.bootstrapToken,G:.status.upgrade,H:.status.halted";
+    state.push(world.kubectl(&["get", "hosts,hostprofiles,nodes,pods", "-o", columns]).await.ok());
+    state.push(format!("tokens: {}", world.bootstrap_tokens().await));
+    state.push(format!("claims: {}", world.budget_claims().await));
+    state
+}
+
+struct Baseline {
+    stage: Stage,
+    writes: usize,
+    state: Vec<String>,
+}
+
+async fn undisturbed(world: &World, host: &SandboxHost, stages: &[Stage]) -> Vec<Baseline> {
+    let mut baselines = Vec::new();
+    for &stage in stages {
+        let before = world.proxy.writes().len();
+        play(world, host, stage).await;
+        let writes = world.proxy.writes().len() - before;
+        baselines.push(Baseline { stage, writes, state: end_state(world, host, stage).await });
+    }
+    baselines
+}
+
+async fn kill_after_each_write(stages: &[Stage]) {
+    let Some(world) = World::real().await else { return };
+    let host = world.boot().await;
+    let mut controller: Option<Controller> = Some(world.controller(&[]));
+    let baselines = undisturbed(&world, &host, stages).await;
+    let everything = std::env::var("BOATSWAIN_FAULTS").is_ok_and(|which| which == "all");
+    let rounds =
+        if everything { baselines.iter().map(|baseline| baseline.writes).max().unwrap() } else { SAMPLE };
+    let mut random = StdRng::seed_from_u64(seed());
+    let mut points: Vec<Vec<usize>> =
+        baselines.iter().map(|baseline| (1..=baseline.writes).collect()).collect();
+    points.iter_mut().for_each(|points| points.shuffle(&mut random));
+
+    let mut kills = 0;
+    for round in 0..rounds {
+        for (Baseline { stage, state, .. }, points) in baselines.iter().zip(&points) {
+            let point = points[round % points.len()];
+            let held = world.proxy.hold_after_write(point);
+            let mut played = std::pin::pin!(play(&world, &host, *stage));
+            // The last write ends the stage, and a stage may also take a write less than its baseline did.
+            let (write, finished) = tokio::select! {
+                biased;
+                write = held => (Some(write), false),
+                () = &mut played => (None, true),
+            };
+            eprintln!(
+                "{stage:?}: killed after write {point}: {:?}",
+                write.as_ref().map(|write| (&write.method, &write.path))
+            );
+            kills += usize::from(write.is_some());
+            drop(controller.take());
+            world.proxy.release();
+            controller = Some(world.controller(&[]));
+            if !finished {
+                played.await;
+            }
+            assert_eq!(
+                differences(state, &end_state(&world, &host, *stage).await),
+                [""; 0],
+                "{stage:?}, write {point}"
+            );
+        }
+    }
+    assert!(kills >= rounds, "the kills did not happen");
+}
+
+async fn weather_a_bad_api_server(stages: &[Stage]) {
+    let Some(world) = World::real().await else { return };
+    let host = world.boot().await;
+    let _controller = world.controller(&[]);
+    let baselines = undisturbed(&world, &host, stages).await;
+
+    world.proxy.lag_watches(Duration::from_millis(700));
+    world.proxy.cut_watches_at_random(seed(), Duration::from_secs(2));
+    world.proxy.fail_requests(seed(), 0.15, &Failure::ALL);
+    for Baseline { stage, state, .. } in &baselines {
+        play(&world, &host, *stage).await;
+        eventually("the undisturbed end state", async || {
+            let differences = differences(state, &end_state(&world, &host, *stage).await);
+            holds(differences.is_empty(), differences)
+        })
+        .await;
+    }
+    let failed =
+        world.proxy.requests().into_iter().filter(|request| matches!(request.status, Some(409 | 429 | 500)));
+    assert!(failed.count() >= 3, "the failures did not happen");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_join_and_a_removal_survive_a_kill_after_a_write() {
+    kill_after_each_write(&[Stage::Join, Stage::Removal]).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_join_an_upgrade_and_a_removal_survive_lagging_watches_cut_watches_and_errors() {
+    weather_a_bad_api_server(&[Stage::Join, Stage::Upgrade, Stage::Removal]).await;
+}
+
+mod extended {
+    use super::*;
+
+    #[tokio::test(flavor = "multi_thread")]
+    async fn an_upgrade_survives_a_kill_after_a_write() {
+        kill_after_each_write(&[Stage::Join, Stage::Upgrade, Stage::Removal]).await;
+    }
+}

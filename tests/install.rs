@@ -1,0 +1,131 @@
+//! `install`, `uninstall`, the examples, and the first `host add`. None of this needs root.
+
+use std::{
+    io::{BufRead, BufReader, Write},
+    net::TcpListener,
+};
+
+use serde_json::json;
+
+use crate::world::World;
+
+const EXAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples");
+
+async fn may(world: &World, request: &[&str]) -> bool {
+    let account = ["auth", "can-i", "--as=system:serviceaccount:boatswain-system:boatswain"];
+    world.kubectl(&[&account, request].concat()).await.code == 0
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn install_is_repeatable_grants_only_what_is_chosen_and_is_undone_without_harm() {
+    let world = World::simulated().await;
+    let without_image = world.boatswain(&["install"]).await;
+    assert!(without_image.code == 2 && without_image.stderr.contains("--image"), "{without_image:?}");
+    let installed = world.boatswain(&["install", "--image=localhost/boatswain:test"]).await;
+    assert!(
+        installed.stderr.contains("cluster administrator") && installed.stdout.contains("Deployment"),
+        "{installed:?}"
+    );
+    // Pod Security admission would refuse the pod, and not the Deployment.
+    world
+        .kubectl(&[
+            "-n",
+            "boatswain-system",
+            "wait",
+            "deployment/boatswain",
+            "--for=jsonpath={.status.replicas}",
+        ])
+        .await
+        .ok();
+    let again = world.boatswain(&["install", "--image=localhost/boatswain:test"]).await.ok();
+    assert!(again.lines().all(|line| line.ends_with("unchanged")), "{again}");
+    let printed = world.boatswain(&["install", "--image=localhost/boatswain:test", "--print"]).await.ok();
+    world
+        .kubectl(&["apply", "--server-side", "--dry-run=server", "-f", &world.file("all.yaml", printed)])
+        .await
+        .ok();
+    assert!(
+        may(&world, &["delete", "nodes"]).await
+            && !may(&world, &["get", "secrets", "-n", "kube-system"]).await
+    );
+
+    world.boatswain(&["install", "--no-deployment", "--components=approver"]).await.ok();
+    assert!(
+        !may(&world, &["delete", "nodes"]).await
+            && !may(&world, &["create", "secrets", "-n", "kube-system"]).await
+    );
+
+    world.kubectl(&["apply", "-f", EXAMPLES]).await.ok();
+    assert_eq!(world.boatswain(&["uninstall", "--delete-crds"]).await.code, 2);
+    world.boatswain(&["uninstall"]).await.ok();
+    assert_eq!(
+        world.boatswain(&["host", "list", "-o", "json"]).await.json()["hosts"].as_array().unwrap().len(),
+        2
+    );
+    world.kubectl(&["delete", "-f", EXAMPLES]).await.ok();
+    world.boatswain(&["uninstall", "--delete-crds"]).await.ok();
+    assert!(
+        !world
+            .kubectl(&["get", "crds,clusterroles,clusterrolebindings", "-o", "name"])
+            .await
+            .ok()
+            .contains("boatswain")
+    );
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn install_never_overwrites_a_crd_that_another_program_owns() {
+    let world = World::simulated().await;
+    let theirs = json!({
+        "metadata": {"labels": {"app.kubernetes.io/managed-by": "Helm"}},
+        "spec": {"names": {"shortNames": ["theirs"], "categories": ["theirs"]}},
+    });
+    world.patch("crd/hosts.boatswain.dev", theirs).await;
+    let installed = world.boatswain(&["install", "--crds-only"]).await;
+    assert!((installed.stdout + &installed.stderr).contains("hosts.boatswain.dev left"));
+    let categories = world
+        .kubectl(&["get", "crd", "hosts.boatswain.dev", "-o", "jsonpath={.spec.names.categories}"])
+        .await;
+    assert_eq!(categories.ok(), r#"["theirs"]"#);
+}
+
+/// Answers each request for a checksum file as the release sites lay them out.
+fn checksum_mirror() -> String {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    std::thread::spawn(move || {
+        for mut stream in listener.incoming().map_while(Result::ok) {
+            let head: Vec<String> = BufReader::new(&stream)
+                .lines()
+                .map_while(Result::ok)
+                .take_while(|line| !line.is_empty())
+                .collect();
+            let digest = "a".repeat(64);
+            let lists_all = head[0].contains("runc.sha256sum");
+            let body =
+                if lists_all { format!("{digest}  runc.amd64\n{digest}  runc.arm64\n") } else { digest };
+            write!(
+                stream,
+                "HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: {}\r\n\r\n{body}",
+                body.len()
+            )
+            .unwrap();
+        }
+    });
+    url
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_first_host_add_offers_a_profile_for_the_api_servers_version() {
+    let world = World::simulated().await;
+    let mirror = format!("--mirror={}", checksum_mirror());
+    let unasked = world.add_at("core@127.0.0.1:1", "a", &["--no-wait", &mirror]).await;
+    assert!(unasked.code == 2 && unasked.stderr.contains("--yes"), "{unasked:?}");
+    assert_eq!(world.kubectl(&["get", "hosts,hostprofiles", "-o", "name"]).await.ok(), "");
+
+    world.add_at("core@127.0.0.1:1", "a", &["--no-wait", &mirror, "--yes"]).await.ok();
+    let version = world.client.apiserver_version().await.unwrap().git_version;
+    let release = version.split(['-', '+']).next().unwrap();
+    let profile = world.kubectl(&["get", "hostprofile", "default", "-o", "json"]).await.ok();
+    assert!(profile.contains(&format!("/{release}/bin/linux/arm64/kubelet")), "{profile}");
+}
