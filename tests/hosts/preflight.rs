@@ -22,7 +22,7 @@ mod extended {
         assert!(world.add(&host, &[]).await.stdout.contains("SudoRefused"));
         // The hosts share the machine's clock, so this one is given a `date` that runs late.
         let late = r#"printf '#!/bin/sh\nexec /bin/date -d -10min "$@"\n' >/usr/local/bin/date; chmod +x /usr/local/bin/date"#;
-        host.run(&format!("{late}; mv /tmp/sudoers/* /etc/sudoers.d; hostname Bad-.x")).await.unwrap();
+        host.run(&format!("{late}; mv /tmp/sudoers/* /etc/sudoers.d; hostname localhost")).await.unwrap();
         host.run("mkdir /etc/kubernetes; touch /etc/kubernetes/kubelet.conf").await.unwrap();
         let before = inventory(&host).await;
         world.poke(name).await;

@@ -90,22 +90,28 @@ impl Candidate<'_> {
         });
         let mut last_note = String::new();
         loop {
-            let note = match self.claim().await {
-                Ok(Some(deadline)) => return deadline,
-                Ok(None) => format!(
+            let note = match self.claim_in_time().await {
+                Some(Ok(Some(deadline))) => return deadline,
+                Some(Ok(None)) => format!(
                     "following {}",
                     self.seen.as_ref().and_then(|(spec, _)| holder(spec)).unwrap_or("")
                 ),
-                Err(error) if error.code() == Some(404) => {
+                Some(Err(error)) if error.code() == Some(404) => {
                     format!("waiting for the namespace {}; `boatswain install` creates it", names::NAMESPACE)
                 }
-                Err(error) => error_chain(&error),
+                Some(Err(error)) => error_chain(&error),
+                None => "cannot claim the Lease: the API server does not answer".to_owned(),
             };
             if note != last_note {
                 tracing::info!("{}", boatswain_api::text::one_line(&note, 500));
                 last_note = note;
             }
-            let _ = timeout(self.renew_interval() / 2, released.notified()).await;
+            // The holder may have chosen a shorter lease than ours, and is watched as closely as that needs.
+            let theirs =
+                self.seen.as_ref().map(|(spec, _)| duration_of(spec)).filter(|duration| !duration.is_zero());
+            let shortest = theirs
+                .map_or(self.election.lease_duration, |theirs| theirs.min(self.election.lease_duration));
+            let _ = timeout(shortest / 12, released.notified()).await;
         }
     }
 
@@ -115,15 +121,19 @@ impl Candidate<'_> {
         loop {
             let renewal = async {
                 sleep(pause).await;
-                // One hung request must not use up the time that a second could succeed in.
-                timeout(self.renew_interval(), self.claim()).await
+                self.claim_in_time().await
             };
             match timeout_at(deadline, renewal).await {
-                Ok(Ok(Ok(Some(renewed)))) => (deadline, pause) = (renewed, self.renew_interval()),
-                Ok(Ok(Ok(None))) | Err(_) => return,
-                Ok(Ok(Err(_)) | Err(_)) => pause = self.renew_interval() / 5,
+                Ok(Some(Ok(Some(renewed)))) => (deadline, pause) = (renewed, self.renew_interval()),
+                Ok(Some(Ok(None))) | Err(_) => return,
+                Ok(Some(Err(_)) | None) => pause = self.renew_interval() / 5,
             }
         }
+    }
+
+    /// One hung request must not use up the time that a second could succeed in.
+    async fn claim_in_time(&mut self) -> Option<Result<Option<Instant>, ApiError>> {
+        timeout(self.renew_interval(), self.claim()).await.ok()
     }
 
     /// Takes or renews the Lease if it may, and opens the write gate until the returned deadline.
@@ -204,8 +214,11 @@ fn holder(spec: &LeaseSpec) -> Option<&str> {
 
 /// Whether someone else holds the Lease and may still be acting on it.
 fn binds(spec: &LeaseSpec, identity: &str, unchanged_for: Duration) -> bool {
-    let duration = Duration::from_secs(spec.lease_duration_seconds.unwrap_or(0).unsigned_abs().into());
-    holder(spec).is_some_and(|holder| holder != identity) && unchanged_for < duration
+    holder(spec).is_some_and(|holder| holder != identity) && unchanged_for < duration_of(spec)
+}
+
+fn duration_of(spec: &LeaseSpec) -> Duration {
+    Duration::from_secs(spec.lease_duration_seconds.unwrap_or(0).unsigned_abs().into())
 }
 
 #[cfg(test)]

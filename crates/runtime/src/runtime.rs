@@ -176,7 +176,7 @@ impl Runtime {
         };
         let before = self.replace_blockers(&key, blockers);
         for blocker in blockers.iter().filter(|blocker| !before.contains(blocker)) {
-            let message = format!("{} {}", blocker.message, blocker.remedy);
+            let message = format!("{}. {}", blocker.message.trim_end_matches('.'), blocker.remedy);
             self.event(object.clone(), Severity::Warning, &blocker.reason.to_string(), &message);
         }
     }

@@ -139,7 +139,10 @@ claim() {
       if ! exists "$folder"; then
         add_to absent "$folder"
         exists "${folder%/*}" || add_to folders "${folder%/*}"
-      elif [ -z "$(ls -A "$folder")" ]; then add_to empty "$folder"; fi
+      elif [ -z "$(ls -A "$folder")" ]; then
+        add_to empty "$folder"
+        add_to modes "$(stat -L -c '%a %n' "$folder")"
+      fi
     done
     if systemctl -q is-enabled kubelet.service 2>/dev/null; then add_to was-enabled kubelet; fi
     if systemctl -q is-enabled containerd.service 2>/dev/null; then add_to was-enabled containerd; fi
@@ -299,6 +302,7 @@ clean() {
     unmount_below "$folder"
     find "$folder/" -xdev -mindepth 1 -delete
   done
+  entries modes | while read -r mode folder; do chmod "$mode" "$folder" 2>/dev/null || true; done
   { entries absent; entries folders; } | sort -r | while IFS= read -r folder; do
     rmdir -- "$folder" 2>/dev/null || true
   done

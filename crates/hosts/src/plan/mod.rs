@@ -159,7 +159,8 @@ fn keep(reached: &Reached<'_>, plan: Plan) -> Plan {
         if let Some(paused) = seen.paused.clone() {
             return plan.blocked([paused]);
         }
-        let done: Vec<String> = repairs.iter().filter_map(Change::describe).collect();
+        let effects = repairs.iter().filter(|change| !matches!(change, Change::Stage(_)));
+        let done: Vec<String> = effects.filter_map(Change::describe).collect();
         let news = Action::announce("DriftRepaired", format!("Repaired drift: {}.", done.join(", ")));
         return plan.doing("repairing drift", [Action::Apply(repairs), news]);
     }
