@@ -10,7 +10,11 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use boatswain_api::Component;
 use boatswain_sandbox::{HostOptions, KUBEADM_BOOTSTRAP_GROUP, SandboxHost};
 use boatswain_testkit::require_tool;
-use k8s_openapi::api::{certificates::v1::CertificateSigningRequest as Csr, core::v1::Node};
+use futures::{StreamExt, stream};
+use k8s_openapi::api::{
+    certificates::v1::CertificateSigningRequest as Csr,
+    core::v1::{Node, Pod},
+};
 use kube::{
     Api, ResourceExt,
     api::{Patch, PatchParams},
@@ -20,6 +24,7 @@ use serde_json::json;
 use crate::{controller::Controller, median, print_figure, print_memory, print_times, world::World};
 
 const ROUNDS: usize = 5;
+const PODS: usize = 2000;
 const POLL: Duration = Duration::from_millis(50);
 
 pub async fn measure() {
@@ -34,7 +39,17 @@ pub async fn measure() {
     let containerd = json!({"plugins": {"io.containerd.grpc.v1.cri": {"cni": {"bin_dir": "/usr/lib/cni"}}}});
     world.patch("hostprofile/default", json!({"spec": {"kit": kit, "containerd": containerd}})).await;
     joins(&world, &controller, "Join, host with containerd, runc and CNI plugins", true).await;
-    print_memory(&format!("Resident memory, idle, after {} joins and removals", 2 * ROUNDS), &controller);
+
+    let host = world.sandbox.add_host(HostOptions { preinstalled: true }).await.unwrap();
+    let (login, key) = (format!("core@{}", host.address()), world.sandbox.ssh_key().to_str().unwrap());
+    world.boatswain(&["host", "add", &login, "--key", key]).await.ok();
+    print_memory(&format!("Resident memory, idle, 1 Host, after {} joins", 2 * ROUNDS + 1), &controller);
+    let pods = Api::<Pod>::namespaced(world.client.clone(), "default");
+    let spec = json!({"schedulerName": "none", "containers": [{"name": "main", "image": "none"}]});
+    let pod = serde_json::from_value(json!({"metadata": {"generateName": "idle-"}, "spec": spec})).unwrap();
+    let create = async |_| drop(pods.create(&Default::default(), &pod).await.unwrap());
+    stream::iter(0..PODS).for_each_concurrent(16, create).await;
+    print_memory(&format!("Resident memory, the same, and {PODS} pods"), &controller);
 }
 
 async fn joins(world: &World, controller: &Controller, what: &str, preinstalled: bool) {

@@ -20,6 +20,8 @@ use crate::{
 };
 
 const SAMPLE: usize = 3;
+/// A status that says what is awaited is not written when that has happened already.
+const WRITES_THAT_VARY: usize = 3;
 
 #[derive(Clone, Copy, Debug)]
 enum Stage {
@@ -101,7 +103,6 @@ async fn kill_after_each_write(stages: &[Stage]) {
         baselines.iter().map(|baseline| (1..=baseline.writes).collect()).collect();
     points.iter_mut().for_each(|points| points.shuffle(&mut random));
 
-    let mut kills = 0;
     for round in 0..rounds {
         for (Baseline { stage, state, .. }, points) in baselines.iter().zip(&points) {
             let point = points[round % points.len()];
@@ -117,7 +118,7 @@ async fn kill_after_each_write(stages: &[Stage]) {
                 "{stage:?}: killed after write {point}: {:?}",
                 write.as_ref().map(|write| (&write.method, &write.path))
             );
-            kills += usize::from(write.is_some());
+            assert!(write.is_some() || point + WRITES_THAT_VARY > points.len(), "write {point} never came");
             drop(controller.take());
             world.proxy.release();
             controller = Some(world.controller(&[]));
@@ -131,7 +132,6 @@ async fn kill_after_each_write(stages: &[Stage]) {
             );
         }
     }
-    assert!(kills >= rounds, "the kills did not happen");
 }
 
 async fn weather_a_bad_api_server(stages: &[Stage]) {

@@ -20,6 +20,10 @@ async fn a_bare_host_joins_serves_reboots_is_repaired_leaves_clean_and_joins_aga
     assert!(controller.metric(&world, "boatswain_ssh_commands_total").await >= 1.0);
     assert_eq!(world.bootstrap_tokens().await, "");
     host.run("test ! -e /etc/kubernetes/bootstrap-kubelet.conf").await.unwrap();
+    // By path, so that a rotated CA reaches the kubelet.
+    host.run("grep -q 'certificate-authority: /etc/kubernetes/pki/ca.crt' /etc/kubernetes/kubelet.conf")
+        .await
+        .unwrap();
     let listing = world.kubectl(&["get", "hosts"]).await.ok();
     assert!(listing.contains("Joined") && listing.contains(&host.address().to_string()), "{listing}");
     world.run_pod("web", name).await;

@@ -48,6 +48,28 @@ mod extended {
     use super::*;
 
     #[tokio::test(flavor = "multi_thread")]
+    async fn cleaning_waits_for_volumes_and_stops_containers_that_outlived_containerd() {
+        let Some(world) = World::real().await else { return };
+        let host = world.boot().await;
+        let name = host.name();
+        let _controller = world.controller(&[]);
+        world.add(&host, &[]).await.ok();
+        // The test hosts' containers have no control groups, so this stands in for one that has.
+        let stray =
+            "mkdir -p /sys/fs/cgroup/kubepods.slice/pod; setsid sleep 86400 </dev/null >/dev/null 2>&1 &
+                     echo $! | tee /sys/fs/cgroup/kubepods.slice/pod/cgroup.procs";
+        let stray = host.run(stray).await.unwrap();
+        // A frozen kubelet leaves the Node's status as it is set here, until the Node is found dead.
+        host.run("systemctl kill --signal=STOP kubelet").await.unwrap();
+        let in_use = json!({"status": {"volumesInUse": ["kubernetes.io/csi/disk^1"]}}).to_string();
+        world.kubectl(&["patch", "node", name, "--subresource=status", "-p", &in_use]).await.ok();
+
+        world.remove(name).await.ok();
+        world.event(name, "NodeNotReady").await;
+        host.run(&format!("! grep -qs '^State:.S' /proc/{}/status", stray.trim())).await.unwrap();
+    }
+
+    #[tokio::test(flavor = "multi_thread")]
     async fn a_budget_holds_a_removal_and_a_volume_that_stays_mounted_is_never_deleted() {
         let Some(world) = World::real().await else { return };
         let host = world.boot().await;

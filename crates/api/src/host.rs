@@ -7,7 +7,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Arch, Blocker, Os, names};
+use crate::{Arch, Blocker, Halt, Os, names};
 
 /// How to reach a machine, and which profile it runs.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -178,6 +178,12 @@ pub struct HostStatus {
     /// The profile change under way.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub upgrade: Option<Upgrade>,
+    /// A profile change that failed here while the Node was not Ready anyway. It binds this Host alone.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub halted: Option<Halt>,
+    /// Since when the machine has not answered over SSH.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub silent_since: Option<Time>,
     /// A digest of the files and images that the machine runs.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub revision: Option<String>,

@@ -15,12 +15,16 @@ pub fn one_line(text: &str, limit: usize) -> String {
 pub fn error_chain(error: &(dyn std::error::Error + 'static)) -> String {
     let mut text = String::new();
     for cause in std::iter::successors(Some(error), |cause| cause.source()) {
-        // kube prints a refusal with its debug form appended; the server's sentence says it all.
-        if let Some(kube::Error::Api(status)) = cause.downcast_ref() {
+        if let Some(status) = cause.downcast_ref::<Box<kube::core::Status>>() {
             append_cause(&mut text, if status.message.is_empty() { &status.reason } else { &status.message });
             break;
         }
-        append_cause(&mut text, &cause.to_string());
+        // kube prints a refusal with its debug form appended. The server's sentence, its cause, says it all.
+        let message = cause.to_string();
+        append_cause(
+            &mut text,
+            message.split("ApiError: ").next().unwrap_or_default().trim_end_matches(": "),
+        );
     }
     text
 }
@@ -57,6 +61,7 @@ mod tests {
     #[test]
     fn a_refusal_reads_as_the_servers_sentence() {
         let status = kube::core::Status::failure("nodes is forbidden", "Forbidden");
-        assert_eq!(error_chain(&kube::Error::Api(status.boxed())), "nodes is forbidden");
+        let error = kube::runtime::watcher::Error::InitialListFailed(kube::Error::Api(status.boxed()));
+        assert_eq!(error_chain(&error), "failed to perform initial object list: nodes is forbidden");
     }
 }

@@ -11,6 +11,7 @@ use kube::{
     api::{Patch, PatchParams},
 };
 use serde_json::json;
+use tokio::time::Instant;
 
 use crate::{
     change::Change,
@@ -18,6 +19,9 @@ use crate::{
     reconcile::Pass,
     token::{self, Token},
 };
+
+/// The wait is bounded because a DaemonSet's pod stays, and may hold a volume for ever.
+const VOLUME_PATIENCE: Duration = Duration::from_secs(120);
 
 /// What an action means for the rest of its step.
 pub(crate) enum Outcome {
@@ -84,6 +88,7 @@ impl Pass<'_> {
                     return Ok(Outcome::Stopped { blockers, retry_after });
                 }
             }
+            (Action::AwaitVolumes, Some(node)) => return Ok(self.await_volumes(&node)),
             (Action::Uncordon, Some(node)) => context.drainer.uncordon(&node).await?,
             (Action::DeleteNode { uid }, Some(node)) => {
                 delete_exactly(&nodes, &node.name_any(), &uid).await?
@@ -109,6 +114,20 @@ impl Pass<'_> {
             return Outcome::PlanAgain;
         }
         Some(blocker).into()
+    }
+
+    /// The kubelet unstages a volume only after its pod is gone, and needs its CSI plugin for that.
+    fn await_volumes(&mut self, node: &Node) -> Outcome {
+        let in_use = node.status.as_ref().and_then(|status| status.volumes_in_use.as_ref());
+        let waited = self.memory.drained_at.get_or_insert_with(Instant::now).elapsed();
+        match VOLUME_PATIENCE.checked_sub(waited) {
+            Some(left)
+                if in_use.is_some_and(|volumes| !volumes.is_empty()) && boatswain_nodes::is_ready(node) =>
+            {
+                Outcome::Stopped { blockers: Vec::new(), retry_after: Some(left) }
+            }
+            _ => Outcome::Done,
+        }
     }
 
     async fn create_token(&mut self) -> Result<(), ApiError> {

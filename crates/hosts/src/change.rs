@@ -71,12 +71,12 @@ impl Change {
     }
 }
 
-fn differing<'a>(probe: &Probe, target: &'a Target) -> Vec<&'a TargetFile> {
+pub(crate) fn differing<'a>(probe: &Probe, target: &'a Target) -> Vec<&'a TargetFile> {
+    let applied = probe.ledger.revision.as_ref() == Some(&target.revision);
     let same = |file: &TargetFile| {
-        probe
-            .files
-            .get(&file.path)
-            .is_some_and(|held| held.sha256 == file.content.sha256 && held.mode == file.mode)
+        probe.files.get(&file.path).is_some_and(|held| {
+            (applied && file.replaceable) || (held.sha256 == file.content.sha256 && held.mode == file.mode)
+        })
     };
     target.files.iter().filter(|file| !same(file)).collect()
 }

@@ -60,9 +60,9 @@ impl Cluster {
         .unwrap_or_default()
     }
 
-    pub(crate) fn bootstrap_kubeconfig(&self, token: &str) -> String {
-        let cluster =
-            json!({ "server": self.server, "certificate-authority-data": STANDARD.encode(&self.ca) });
+    /// The kubelet copies the CA's path into its own kubeconfig, so a rotated CA reaches it. It would copy data too.
+    pub(crate) fn bootstrap_kubeconfig(&self, token: &str, ca_path: &str) -> String {
+        let cluster = json!({ "server": self.server, "certificate-authority": ca_path });
         let kubeconfig = json!({
             "apiVersion": "v1",
             "kind": "Config",

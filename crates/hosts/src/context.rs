@@ -14,10 +14,12 @@ use tokio::sync::OnceCell;
 use crate::{
     Settings,
     cluster::{CLUSTER_INFO, Cluster, KUBELET_CONFIG},
+    machine::Turns,
     memory::Memory,
     plan::Rivals,
     probe::Probe,
     route::{key_secrets, secret_ref},
+    target::short_digest,
 };
 
 pub(crate) const HOSTS_BY_PROFILE: Index<Host> =
@@ -60,6 +62,7 @@ pub(crate) struct Context {
     pub budget: Budget,
     pub drainer: Drainer,
     pub kits: Store,
+    pub turns: Turns,
     pub probe_interval: Duration,
     pub memories: Mutex<HashMap<String, Memory>>,
     /// Hosts that wait for the budget, longest first.
@@ -72,6 +75,8 @@ pub(crate) struct Context {
 impl Context {
     /// Starts the caches, and waits until they are full.
     pub(crate) async fn start(runtime: Runtime, settings: &Settings) -> Arc<Self> {
+        // Each controller sweeps away the kits that its own cluster does not name.
+        let cluster_folder = short_digest(&runtime.config().cluster_url.to_string());
         let context = Self {
             hosts: runtime.cache(),
             profiles: runtime.cache(),
@@ -81,7 +86,11 @@ impl Context {
             kubelet_config: runtime.scoped_cache(Scope::Object(KUBELET_CONFIG.0, KUBELET_CONFIG.1)),
             budget: Budget::new(&runtime),
             drainer: Drainer::new(&runtime),
-            kits: Store::new(settings.cache_dir.join("kits"), settings.local_root.clone()),
+            kits: Store::new(
+                settings.cache_dir.join("kits").join(cluster_folder),
+                settings.local_root.clone(),
+            ),
+            turns: Turns::new(settings.parallel),
             probe_interval: settings.probe_interval,
             memories: Mutex::default(),
             waiting_for_budget: Mutex::default(),

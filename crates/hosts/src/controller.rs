@@ -3,7 +3,13 @@
 //! A Host depends on its profile, its Secrets, its Node and that Node's pods, the cluster's two
 //! ConfigMaps, and the disruption budget. Each change wakes only the Hosts that it concerns.
 
-use std::{convert::Infallible, sync::Arc};
+use std::{
+    convert::Infallible,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+};
 
 use boatswain_api::{Host, HostPhase, HostProfile, Reason};
 use boatswain_runtime::{ApiError, ApiResultExt, Next, Queue, Runtime, Subscription};
@@ -25,17 +31,23 @@ use crate::{
 /// How many of the Hosts in line are woken when the budget changes. Each that gets a share changes it
 /// again, which wakes the next.
 const WOKEN_FOR_BUDGET: usize = 8;
+/// Many, because most of them only wait for a machine to answer. `Turns` bounds the real work.
+const WORKERS: usize = 256;
 const ALL_PROFILES: &str = "all";
 
 /// Runs the `hosts` component for as long as the future is polled.
 pub async fn run(runtime: Runtime, settings: Settings) -> Infallible {
     let context = Context::start(runtime.clone(), &settings).await;
     let (hosts, profiles) = (runtime.queue("hosts"), runtime.queue("hostprofiles"));
-    let _subscriptions =
-        subscribe(&Waker { context: context.clone(), hosts: hosts.clone(), profiles: profiles.clone() });
+    let _subscriptions = subscribe(&Waker {
+        context: context.clone(),
+        hosts: hosts.clone(),
+        profiles: profiles.clone(),
+        was_paused: Arc::default(),
+    });
     tracing::info!(hosts = context.hosts.count(), "watching Hosts");
     tokio::select! {
-        never = hosts.work(settings.parallel, |name| reconcile(context.clone(), name)) => never,
+        never = hosts.work(WORKERS.max(settings.parallel), |name| reconcile(context.clone(), name)) => never,
         never = profiles.work(1, |_| tidy_profiles(context.clone())) => never,
     }
 }
@@ -45,6 +57,7 @@ struct Waker {
     context: Arc<Context>,
     hosts: Queue,
     profiles: Queue,
+    was_paused: Arc<AtomicBool>,
 }
 
 fn subscribe(waker: &Waker) -> Vec<Subscription> {
@@ -141,6 +154,10 @@ impl Waker {
     }
 
     fn budget_changed(&self) {
+        let paused = self.context.budget.paused().is_some();
+        if self.was_paused.swap(paused, Ordering::Relaxed) != paused {
+            self.wake(self.context.hosts.list());
+        }
         let in_line: Vec<String> =
             self.context.waiting_for_budget.lock().iter().take(WOKEN_FOR_BUDGET).cloned().collect();
         in_line.iter().for_each(|name| self.hosts.add(name));

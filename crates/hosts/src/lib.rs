@@ -39,7 +39,7 @@ pub use preview::{Preview, PreviewError, preview};
 /// How the `hosts` component runs.
 #[derive(Clone, Debug)]
 pub struct Settings {
-    /// How many Hosts are worked on at once.
+    /// How many machines run a command at once.
     pub parallel: usize,
     /// How often a settled machine is checked for drift.
     pub probe_interval: Duration,

@@ -1,14 +1,45 @@
 //! One machine, as a reconcile talks to it: a connection that opens when first needed, and one command
 //! that makes changes and then probes.
 
+use std::{pin::pin, time::Duration};
+
 use boatswain_api::{Blocker, ObjectRef, PinnedKey, Reason, text::error_chain};
 use jiff::Timestamp;
+use tokio::sync::Semaphore;
 
 use crate::{
     linux::{self, ReportError, Request},
     probe::Probe,
     ssh::{AcceptedKeys, Endpoint, Route, Session},
 };
+
+/// sshd starts to drop connections beyond ten that have not logged in, and a bastion gets them all.
+const CONNECTING_AT_ONCE: usize = 8;
+/// A connection that takes longer than this is probably to a dead machine, and goes on without its turn.
+const CONNECTING_TURN: Duration = Duration::from_millis(500);
+
+/// Bounds the work on machines, without letting those that do not answer use it up.
+pub(crate) struct Turns {
+    connecting: Semaphore,
+    working: Semaphore,
+}
+
+impl Turns {
+    pub(crate) fn new(parallel: usize) -> Self {
+        Self { connecting: Semaphore::new(CONNECTING_AT_ONCE), working: Semaphore::new(parallel) }
+    }
+
+    async fn connect<T>(&self, connection: impl Future<Output = T>) -> T {
+        let mut connection = pin!(connection);
+        let turn = self.connecting.acquire().await;
+        let early = tokio::time::timeout(CONNECTING_TURN, &mut connection).await;
+        drop(turn);
+        match early {
+            Ok(outcome) => outcome,
+            Err(_) => connection.await,
+        }
+    }
+}
 
 pub(crate) struct Machine {
     host: ObjectRef,
@@ -36,18 +67,20 @@ impl Machine {
     pub(crate) async fn run(
         &mut self,
         request: Request<'_>,
+        turns: &Turns,
         on_command: impl FnOnce(),
     ) -> Result<Probe, Blocker> {
         let route = self.route.as_mut().map_err(|blocker| blocker.clone())?;
         let session = match self.session.take() {
             Some(session) => session,
             None => {
-                let opened = Session::open(route, &mut self.accepted).await;
+                let opened = turns.connect(Session::open(route, &mut self.accepted)).await;
                 // A second connection must meet the same machine, even before the key is stored.
                 route.pin(&self.accepted);
                 opened.map_err(|error| error.blocker(self.host.clone()))?
             }
         };
+        let _turn = turns.working.acquire().await;
         on_command();
         let Endpoint { user, address, .. } = &route.host;
         let (input, limit) = request.encode();

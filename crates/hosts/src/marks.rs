@@ -20,17 +20,24 @@ struct Recorded {
 
 /// The value of the kubelet's `--register-with-taints`, so that no pod lands before the taints do.
 pub(crate) fn registration_taints(profile: &HostProfileSpec) -> String {
-    let word = |taint: &NodeTaint| {
-        format!("{}={}:{:?}", taint.key, taint.value.as_deref().unwrap_or(""), taint.effect)
-    };
-    profile.taints.iter().map(word).collect::<Vec<_>>().join(",")
+    profile.taints.iter().map(taint_word).collect::<Vec<_>>().join(",")
 }
 
-/// The merge patch that gives `node` the profile's marks, or none if it has them.
-pub(crate) fn patch(node: &Node, profile: &HostProfileSpec) -> Option<Value> {
+pub(crate) fn taint_word(taint: &NodeTaint) -> String {
+    format!("{}={}:{:?}", taint.key, taint.value.as_deref().unwrap_or(""), taint.effect)
+}
+
+/// The merge patch that gives `node` the profile's marks, or none if it has them. A `NoExecute` taint
+/// evicts pods past every budget, so a new one is left out unless `may_evict`.
+pub(crate) fn patch(node: &Node, profile: &HostProfileSpec, may_evict: bool) -> Option<Value> {
+    let held_taints = node.spec.as_ref().and_then(|spec| spec.taints.clone()).unwrap_or_default();
+    let same = |a: &Taint, b: &Taint| taint_id(a) == taint_id(b) && a.value == b.value;
+    let is_harmless =
+        |want: &Taint| want.effect != "NoExecute" || held_taints.iter().any(|taint| same(want, taint));
     let annotation = node.annotations().get(names::PROFILE_MARKS_ANNOTATION);
     let before: Recorded = annotation.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();
-    let wanted: Vec<Taint> = profile.taints.iter().map(to_taint).collect();
+    let wanted: Vec<Taint> =
+        profile.taints.iter().map(to_taint).filter(|want| may_evict || is_harmless(want)).collect();
     let after = Recorded {
         version: 1,
         labels: profile.labels.keys().cloned().collect(),
@@ -43,8 +50,7 @@ pub(crate) fn patch(node: &Node, profile: &HostProfileSpec) -> Option<Value> {
     let changed = profile.labels.iter().filter(|(key, value)| held.get(*key) != Some(value));
     labels.extend(changed.map(|(key, value)| (key.clone(), json!(value))));
 
-    let held = node.spec.as_ref().and_then(|spec| spec.taints.clone()).unwrap_or_default();
-    let same = |a: &Taint, b: &Taint| taint_id(a) == taint_id(b) && a.value == b.value;
+    let held = held_taints;
     let is_ours =
         |taint: &Taint| before.taints.contains(&taint_id(taint)) || after.taints.contains(&taint_id(taint));
     let mut taints = held.clone();
@@ -84,11 +90,18 @@ mod tests {
 
     fn marked(node: &Value, profile: Value) -> Value {
         let (mut node, profile) = (node.clone(), fixtures::profile(profile));
-        let patch_for = |node: &Value| patch(&serde_json::from_value(node.clone()).unwrap(), &profile);
+        let patch_for = |node: &Value| patch(&serde_json::from_value(node.clone()).unwrap(), &profile, true);
         let patch = patch_for(&node).unwrap();
         merge(&mut node, patch);
         assert_eq!(patch_for(&node), None);
         node
+    }
+
+    #[test]
+    fn a_taint_that_evicts_waits_for_leave() {
+        let profile = fixtures::profile(json!({"taints": [{"key": "ours", "effect": "NoExecute"}]}));
+        assert_eq!(patch(&Node::default(), &profile, false), None);
+        assert!(patch(&Node::default(), &profile, true).is_some());
     }
 
     #[test]

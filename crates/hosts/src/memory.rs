@@ -21,6 +21,8 @@ pub(crate) struct Memory {
     pub bastion_host_key: Option<PinnedKey>,
     pub token: Token,
     pub switch_failure: Option<String>,
+    /// When a removal first found the Node drained.
+    pub drained_at: Option<Instant>,
     /// How many probes in a row have ended in a blocker.
     pub blocked_probes: u32,
 }
@@ -37,6 +39,7 @@ impl Memory {
             bastion_host_key: None,
             token: Token::generate(),
             switch_failure: None,
+            drained_at: None,
             blocked_probes: 0,
         }
     }

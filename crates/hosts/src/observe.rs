@@ -30,7 +30,7 @@ use crate::{
     target::short_digest,
 };
 
-/// A kit that takes longer than this to get is worth a word in the Host's status.
+/// A Host whose kit takes longer than this to get lets others have its worker.
 const SLOW_FETCH: Duration = Duration::from_secs(2);
 
 /// Those of the Host's key Secrets that exist, and that it may use.
@@ -85,6 +85,8 @@ impl Pass<'_> {
         let profile = profile.ok();
         let halt = profile.as_ref().and_then(|profile| profile.status.as_ref()?.halted.clone());
         let pause = paused(&self.host).or_else(|| paused(profile.as_deref()?));
+        let applied = contact.as_ref().ok().and_then(|probe| probe.ledger.revision.as_ref());
+        let runs_profile = wanted.as_ref().is_ok_and(|wanted| applied == Some(&wanted.target.revision));
         let mut seen = Observation {
             now: Timestamp::now(),
             host: self.host.clone(),
@@ -95,12 +97,13 @@ impl Pass<'_> {
             halt: halt.filter(|halt| wanted.as_ref().is_ok_and(|wanted| wanted.rollout == halt.rollout)),
             wanted,
             paused: pause.or_else(|| paused(self.node.as_deref()?)),
+            cluster_paused: self.context.budget.paused(),
             node: self.node.as_deref().map(NodeFacts::of),
             marks_patch: self
                 .node
                 .as_ref()
                 .zip(profile)
-                .and_then(|(node, profile)| marks::patch(node, &profile.spec)),
+                .and_then(|(node, profile)| marks::patch(node, &profile.spec, runs_profile)),
             last_heartbeat: None,
             rivals,
             holds_budget: !self.released
@@ -204,7 +207,7 @@ impl Pass<'_> {
     /// Makes `changes` and probes, in one SSH command.
     pub(crate) async fn command(&mut self, changes: &[Change]) -> Result<Probe, Blocker> {
         let bootstrap_kubeconfig = if changes.contains(&Change::GiveToken) {
-            self.context.cluster()?.bootstrap_kubeconfig(&self.memory.token.bearer())
+            self.context.cluster()?.bootstrap_kubeconfig(&self.memory.token.bearer(), linux::CLUSTER_CA)
         } else {
             String::new()
         };
@@ -218,7 +221,7 @@ impl Pass<'_> {
         let commands =
             self.context.runtime.metrics().counter("ssh_commands", "Commands run on hosts over SSH");
         let started = Instant::now();
-        let outcome = self.machine.run(request, || _ = commands.inc()).await;
+        let outcome = self.machine.run(request, &self.context.turns, || _ = commands.inc()).await;
         tracing::debug!(changes = changes.len(), took = ?started.elapsed(), "ran an SSH command");
         self.probed = true;
 
@@ -267,7 +270,12 @@ impl Pass<'_> {
         let mut fetch = pin!(context.kits.fetch(kit, identity.os, identity.arch, pull_secret.as_deref()));
         let fetched = match timeout(SLOW_FETCH, &mut fetch).await {
             Ok(fetched) => fetched,
-            Err(_) => tokio::join!(fetch, self.note_activity("fetching the kit")).0,
+            Err(_) if context.runtime.dry_run() => fetch.await,
+            Err(_) => {
+                // The download goes on by itself, and this Host comes back for it.
+                self.fetching = true;
+                return Err(unavailable("The kit is still being fetched.", "Wait."));
+            }
         };
         let files = fetched.map_err(|error| {
             unavailable(&format!("The kit is unavailable: {}", error_chain(&error)), &error.remedy())

@@ -1,6 +1,6 @@
 //! Checks a profile's text before any of it reaches a host, and says which rollout it is.
 
-use boatswain_api::{HostProfile, HostProfileSpec, names};
+use boatswain_api::{HostProfile, HostProfileSpec, TaintEffect, names};
 use kube::ResourceExt;
 use serde_json::{Value, json};
 
@@ -69,7 +69,8 @@ pub(crate) fn validate(profile: &HostProfileSpec) -> Result<(), Invalid> {
 
 /// Stands for all that a profile and the cluster put on hosts. A halt binds while this stays the same.
 pub(crate) fn rollout(profile: &HostProfile, cluster: &Cluster) -> String {
-    let on_hosts = HostProfileSpec { labels: Default::default(), taints: Vec::new(), ..profile.spec.clone() };
+    let mut on_hosts = HostProfileSpec { labels: Default::default(), ..profile.spec.clone() };
+    on_hosts.taints.retain(|taint| taint.effect == TaintEffect::NoExecute);
     let mut inputs =
         json!([on_hosts, cluster.kubelet, cluster.ca, profile.annotations().get(names::RETRY_ANNOTATION)]);
     inputs.sort_all_objects();

@@ -46,6 +46,8 @@ pub(crate) struct Pass<'a> {
     pub acted: bool,
     /// Whether this pass released the budget, which the cache may not show yet.
     pub released: bool,
+    /// Whether the kit was still being downloaded, which leaves the observation incomplete.
+    pub fetching: bool,
     /// Whether the Host waits for the budget.
     pub in_line: bool,
 }
@@ -131,6 +133,7 @@ impl<'a> Pass<'a> {
             probed: false,
             acted: false,
             released: false,
+            fetching: false,
             in_line: false,
         })
     }
@@ -164,7 +167,11 @@ impl<'a> Pass<'a> {
     async fn take_steps(&mut self) -> Result<Next, ApiError> {
         let mut previous = Vec::new();
         for _ in 0..STEP_LIMIT {
-            let Plan { status, actions, blockers, look_again } = plan(&self.observe().await?);
+            let seen = self.observe().await?;
+            if self.fetching {
+                return self.wait_for_kit().await;
+            }
+            let Plan { status, actions, blockers, look_again } = plan(&seen);
             if !self.probed && actions.first().is_some_and(Action::needs_fresh_probe) {
                 self.memory.probe_due = None;
                 continue;
@@ -253,16 +260,15 @@ impl<'a> Pass<'a> {
         Ok(())
     }
 
-    /// Says what is taking long, on a Host that has nothing else to say yet.
-    pub(crate) async fn note_activity(&mut self, activity: &str) {
+    async fn wait_for_kit(&mut self) -> Result<Next, ApiError> {
         let status = self.host.status.clone().unwrap_or_default();
-        if !self.context.runtime.dry_run()
-            && status.blockers.iter().all(|blocker| blocker.reason != Reason::KitUnavailable)
-        {
-            // This is only news. If it cannot be stored, the next write will fail as well, and is retried.
-            let _ =
-                self.store(HostStatus { activity: Some(activity.to_owned()), ..status }, Vec::new()).await;
+        // A download that failed before is tried again under its old blocker, so that it costs no writes.
+        if status.blockers.iter().all(|blocker| blocker.reason != Reason::KitUnavailable) {
+            let (activity, observed_generation) =
+                (Some("fetching the kit".to_owned()), self.host.metadata.generation);
+            self.store(HostStatus { activity, observed_generation, ..status }, Vec::new()).await?;
         }
+        Ok(Next::After(Duration::ZERO))
     }
 }
 

@@ -25,6 +25,8 @@ pub(crate) struct TargetFile {
     pub content: Content,
     /// The service that reads it only when it starts.
     pub restarts: Option<Service>,
+    /// Network plugins replace some files with their own builds. Between revisions, that is not drift.
+    pub replaceable: bool,
 }
 
 #[derive(Clone, PartialEq)]
@@ -61,6 +63,7 @@ impl Target {
         image_archives: Vec<Content>,
         images: Vec<String>,
         tolerates_swap: bool,
+        evicting_taints: Vec<String>,
     ) -> Self {
         files.sort_by(|a, b| a.path.cmp(&b.path));
         let mut lines: Vec<String> = files
@@ -69,6 +72,8 @@ impl Target {
             .collect();
         lines.extend(image_archives.iter().map(|archive| archive.sha256.clone()));
         lines.extend(images.iter().cloned());
+        // They put nothing on the machine, but must not reach a Node that has not been drained.
+        lines.extend(evicting_taints);
         lines.sort();
         Self { files, image_archives, images, tolerates_swap, revision: short_digest(&lines.join("\n")) }
     }

@@ -11,6 +11,10 @@ use parking_lot::Mutex;
 use tokio::time::Instant;
 use tower::{BoxError, Service, layer::layer_fn, service_fn, util::ServiceExt};
 
+use crate::Backoff;
+
+const READ_ATTEMPTS: u32 = 3;
+const READ_RETRY: Backoff = Backoff { first: Duration::from_millis(200), cap: Duration::from_secs(1) };
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long the head of a response may take. Admission webhooks get up to 30 s.
 const RESPONSE_TIMEOUT: Duration = Duration::from_secs(35);
@@ -71,7 +75,7 @@ impl WriteGate {
     }
 }
 
-/// A client with deadlines, which never retries by itself: a blocked eviction answers 429, and
+/// A client with deadlines, which never retries a write by itself: a blocked eviction answers 429, and
 /// kube's own retries would wait on it for minutes.
 pub fn connect(config: Config) -> Result<Client, ApiError> {
     connect_through(config, None)
@@ -96,10 +100,25 @@ fn guarded(inner: Inner, gate: Option<WriteGate>) -> Inner {
             if request.method() != Method::GET && gate.is_some_and(|gate| !gate.is_open()) {
                 return Err("this process is not the leader, so it writes nothing".into());
             }
-            let response = inner.lock().await.ready().await?.call(request);
-            tokio::time::timeout(RESPONSE_TIMEOUT, response)
-                .await
-                .map_err(|_| BoxError::from("the API server did not answer in time"))?
+            let send = async |request| {
+                let response = inner.lock().await.ready().await?.call(request);
+                let answered = tokio::time::timeout(RESPONSE_TIMEOUT, response).await;
+                answered.map_err(|_| BoxError::from("the API server did not answer in time"))?
+            };
+            if request.method() != Method::GET {
+                return send(request).await;
+            }
+            // A reconcile makes several reads, and should not start over because one of them stumbled.
+            let head = request.into_parts().0;
+            let mut attempts = 1;
+            loop {
+                let response: Response = send(Request::from_parts(head.clone(), Body::empty())).await?;
+                if attempts == READ_ATTEMPTS || !matches!(response.status().as_u16(), 429 | 500 | 503) {
+                    return Ok(response);
+                }
+                tokio::time::sleep(READ_RETRY.after(attempts)).await;
+                attempts += 1;
+            }
         }
     }))
 }

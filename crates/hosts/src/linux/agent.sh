@@ -112,6 +112,8 @@ make_parents() {
 copy_over() {
   mkdir -p -- "$(dirname -- "$2")"
   cp -af -- "$1" "$2.boatswain-new"
+  # This may be the only copy of a file that was the host's own.
+  [ -L "$2.boatswain-new" ] || sync -- "$2.boatswain-new"
   mv -fT -- "$2.boatswain-new" "$2"
 }
 
@@ -219,7 +221,7 @@ restart() {
   if [ "$1" = kubelet ]; then
     note started "$(date +%s)"
     # Heartbeats are dated in whole seconds, and the new kubelet's must be told from the old one's.
-    if [ -d "$ledger/undo" ]; then sleep 1; fi
+    if [ -f "$ledger/revision" ]; then sleep 1; fi
   fi
   start "$1"
   rm -f "$ledger/stale-$1"
@@ -249,11 +251,13 @@ roll_back() {
   [ -d "$ledger/undo" ] || return 0
   # Newest first, so that the list of our files goes back only when the files have.
   entries undo/list | tac | while IFS= read -r path; do restore "$ledger/undo/files" "$path"; done
+  # Done before the restarts: if those fail, a second rollback would overwrite someone's repairs.
+  touch "$ledger/stale-containerd" "$ledger/stale-kubelet"
+  rm -rf "$ledger/staged"
+  drop_undo
   reloaded=
   restart containerd
   restart kubelet
-  rm -rf "$ledger/staged"
-  drop_undo
 }
 
 # ---- Leaving
@@ -277,7 +281,21 @@ remove_containers() {
   command -v ctr >/dev/null && systemctl start containerd.service 2>/dev/null || return 0
   for task in $(k8s_ctr tasks list -q); do k8s_ctr tasks delete --force "$task" >/dev/null 2>&1 || true; done
   for container in $(k8s_ctr containers list -q); do k8s_ctr containers delete "$container" || true; done
-  [ -z "$(k8s_ctr tasks list -q)" ] || fail "some of the node's containers do not stop"
+}
+
+pod_processes() {
+  find /sys/fs/cgroup -path '*/kubepods*' -name cgroup.procs -exec cat {} + 2>/dev/null | grep -vx 0 | sort -u
+}
+
+# Containers outlive containerd. One that kept running could write to a volume that has moved on.
+kill_pod_processes() {
+  for _ in 1 2 3 4 5 6 7 8 9 10; do
+    left=$(pod_processes)
+    [ -n "$left" ] || return 0
+    for process in $left; do kill -KILL "$process" 2>/dev/null || true; done
+    sleep 1
+  done
+  fail "some of the node's containers do not stop"
 }
 
 remove_pod_network() {
@@ -294,9 +312,13 @@ clean() {
   systemctl -q disable --now containerd.service 2>/dev/null || true
   listed was-active containerd || systemctl kill --signal=KILL containerd.service 2>/dev/null || true
   systemctl reset-failed kubelet.service containerd.service 2>/dev/null || true
+  kill_pod_processes
   unmount_below /var/lib/kubelet/pods
+  unmount_below /var/lib/kubelet/plugins
   if listed absent /var/lib/cni || listed empty /var/lib/cni; then remove_pod_network; fi
   entries files | while IFS= read -r path; do restore "$ledger/originals" "$path"; done
+  # Before the originals go, or a second cleaning would take the restored files for ours.
+  rm -f "$ledger/files"
   for folder in $(entries absent) $(entries empty); do
     [ -d "$folder" ] || continue
     unmount_below "$folder"

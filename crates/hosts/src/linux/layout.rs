@@ -1,11 +1,12 @@
 //! The files of a Linux node, and where each goes.
 
-use boatswain_api::{Component, HostIdentity, HostProfileSpec, Mirror, Proxy};
+use boatswain_api::{Component, HostIdentity, HostProfileSpec, Mirror, Proxy, TaintEffect};
 use boatswain_kit::KitFile;
 
 use super::{containerd, kubelet};
 use crate::{
     cluster::Cluster,
+    marks::taint_word,
     probe::{Probe, Service},
     profile::{Invalid, full_image_name},
     target::{Content, Source, Target, TargetFile},
@@ -13,7 +14,7 @@ use crate::{
 
 pub(super) const KUBELET: &str = "/usr/local/bin/kubelet";
 pub(super) const KUBELET_CONFIG: &str = "/var/lib/kubelet/config.yaml";
-pub(super) const CLUSTER_CA: &str = "/etc/kubernetes/pki/ca.crt";
+pub(crate) const CLUSTER_CA: &str = "/etc/kubernetes/pki/ca.crt";
 pub(super) const PROXY_ENV: &str = "/etc/kubernetes/proxy.env";
 pub(super) const CNI_FOLDER: &str = "/opt/cni/bin";
 pub(super) const MIRRORS_FOLDER: &str = "/etc/containerd/certs.d";
@@ -95,9 +96,14 @@ impl NodeSettings<'_> {
 /// The target for one machine. The profile has been through [`validate`](crate::profile::validate).
 pub(crate) fn render(settings: &NodeSettings<'_>) -> Result<Target, Invalid> {
     let NodeSettings { profile, cluster, .. } = settings;
+    let kubelet_config = kubelet::config(settings);
+    // Such a Node would be Ready, so no rollout would halt, and yet its pods could not find a Service.
+    if kubelet_config.get("clusterDNS").is_none() {
+        let problem = "is not set, and neither is it in kube-system/kubelet-config; give the DNS Service's address, or []";
+        return Err(Invalid::new("kubelet.clusterDNS", problem));
+    }
     let containerd_path = settings.program(Component::Containerd, CONTAINERD)?;
     settings.program(Component::Runc, RUNC)?;
-    let kubelet_config = kubelet::config(settings);
     let systemd_cgroups = kubelet_config.get("cgroupDriver").is_some_and(|driver| driver == "systemd");
     let tolerates_swap = kubelet_config.get("failSwapOn").is_some_and(|fail| fail == false);
 
@@ -132,7 +138,13 @@ pub(crate) fn render(settings: &NodeSettings<'_>) -> Result<Target, Invalid> {
                 continue;
             }
         };
-        files.push(TargetFile { path, mode: 0o755, content, restarts });
+        files.push(TargetFile {
+            path,
+            mode: 0o755,
+            content,
+            restarts,
+            replaceable: file.component == Component::CniPlugins,
+        });
     }
     for (index, extra) in profile.files.iter().enumerate() {
         let taken: Vec<&str> = files.iter().map(|file| file.path.as_str()).chain(RESERVED).collect();
@@ -142,11 +154,12 @@ pub(crate) fn render(settings: &NodeSettings<'_>) -> Result<Target, Invalid> {
         files.push(text(&extra.path, extra.mode.map_or(0o644, i32::unsigned_abs), &extra.content, None));
     }
     let images = profile.images.iter().map(|image| full_image_name(image)).collect();
-    Ok(Target::new(files, image_archives, images, tolerates_swap))
+    let evicting = profile.taints.iter().filter(|taint| taint.effect == TaintEffect::NoExecute);
+    Ok(Target::new(files, image_archives, images, tolerates_swap, evicting.map(taint_word).collect()))
 }
 
 fn text(path: &str, mode: u32, text: &str, restarts: Option<Service>) -> TargetFile {
-    TargetFile { path: path.to_owned(), mode, content: Content::text(text), restarts }
+    TargetFile { path: path.to_owned(), mode, content: Content::text(text), restarts, replaceable: false }
 }
 
 fn overlaps(a: &str, b: &str) -> bool {
@@ -247,6 +260,28 @@ mod tests {
             with(json!({"labels": {"a": "b"}, "taints": [{"key": "c", "effect": "NoSchedule"}]})).unwrap();
         assert_eq!(marked.revision, with(json!({})).unwrap().revision);
         assert_ne!(marked.revision, with(json!({"images": ["a"]})).unwrap().revision);
+    }
+
+    #[test]
+    fn a_taint_that_evicts_is_a_new_revision_so_that_a_drain_comes_first() {
+        let evicting = with(json!({"taints": [{"key": "c", "effect": "NoExecute"}]})).unwrap();
+        assert_ne!(evicting.revision, with(json!({})).unwrap().revision);
+    }
+
+    #[test]
+    fn a_kubelet_is_never_left_without_cluster_dns_by_accident() {
+        assert_eq!(with(json!({"kubelet": {"clusterDNS": []}})).map(drop), Ok(()));
+        let (profile, identity, probe) =
+            (fixtures::profile(json!({})), fixtures::identity(), fixtures::fresh_machine());
+        let cluster = Cluster { kubelet: Default::default(), ..fixtures::cluster() };
+        let settings = NodeSettings {
+            profile: &profile,
+            kit: &[],
+            cluster: &cluster,
+            identity: &identity,
+            probe: &probe,
+        };
+        assert_eq!(render(&settings).unwrap_err().field, "kubelet.clusterDNS");
     }
 
     #[test]

@@ -24,6 +24,8 @@ pub(crate) enum Action {
     HaltRollout(Halt),
     /// Stops until the pods are gone.
     Drain,
+    /// Stops, for a while, until the kubelet has let go of the drained pods' volumes.
+    AwaitVolumes,
     Uncordon,
     DeleteNode {
         uid: String,

@@ -2,17 +2,19 @@
 //! this way again.
 
 use boatswain_api::{BootstrapToken, HostPhase};
-use jiff::{SignedDuration, Timestamp};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use jiff::SignedDuration;
 
 use super::{Action, Plan, Reached, Wanted, await_node, preflight};
 use crate::{
-    change::{Change, converge, stage},
+    change::{Change, converge, differing, stage},
+    probe::Service,
     target::Target,
 };
 
 /// Short, because a token is only made once the kit is on the machine.
 const TOKEN_LIFETIME: SignedDuration = SignedDuration::from_mins(15);
+
+const REGISTRATION_PATIENCE: SignedDuration = SignedDuration::from_mins(10);
 
 pub(super) fn is_needed(reached: &Reached<'_>) -> bool {
     let Reached { seen, probe, identity, node } = reached;
@@ -44,6 +46,9 @@ pub(super) fn plan(reached: &Reached<'_>, mut plan: Plan) -> Plan {
     let mut preparation = Vec::new();
     if probe.ledger.owner.as_ref() != Some(&seen.us) {
         preparation.push(Change::Claim { from: probe.ledger.owner.clone() });
+        // A kubelet that outlived its Node registers again only when it restarts.
+        preparation
+            .extend((has_credentials && node.is_none()).then_some(Change::MarkStale(Service::Kubelet)));
     }
     preparation.extend(target.into_iter().flat_map(|target| stage(probe, target)));
     if !preparation.is_empty() {
@@ -69,10 +74,8 @@ pub(super) fn plan(reached: &Reached<'_>, mut plan: Plan) -> Plan {
                 return plan.then_record(|status| status.bootstrap_token = None);
             }
             None => {
-                let expires = Timestamp::from_second(seen.now.as_second() + TOKEN_LIFETIME.as_secs())
-                    .unwrap_or(seen.now);
-                let token =
-                    BootstrapToken { id: seen.token_id.clone(), expires: Time(expires), secret_uid: None };
+                let expires = seen.in_whole_seconds(TOKEN_LIFETIME);
+                let token = BootstrapToken { id: seen.token_id.clone(), expires, secret_uid: None };
                 plan.status.bootstrap_token = Some(token);
                 return plan.doing("starting the kubelet", []);
             }
@@ -85,6 +88,10 @@ pub(super) fn plan(reached: &Reached<'_>, mut plan: Plan) -> Plan {
         return plan
             .doing("registering the Node again", [restart, news])
             .then_record(|status| status.node_uid = None);
+    } else if node.is_none() && probe.since_start(seen.now) > REGISTRATION_PATIENCE {
+        // The Node may have come and gone while no controller was looking.
+        let restart = Action::Apply(converge(probe, target, vec![registration]));
+        return plan.doing("registering the Node again", [restart]);
     }
 
     let changes = converge(probe, target, Vec::new());
@@ -103,7 +110,9 @@ pub(super) fn plan(reached: &Reached<'_>, mut plan: Plan) -> Plan {
 fn target_in_place<'a>(reached: &Reached<'_>, wanted: &'a Wanted) -> Option<&'a Target> {
     let has_served =
         reached.seen.phase() != HostPhase::Joining || reached.node.is_some_and(|node| node.ready);
-    let same =
-        reached.probe.ledger.revision.as_ref().is_none_or(|revision| *revision == wanted.target.revision);
+    let same = match &reached.probe.ledger.revision {
+        Some(revision) => *revision == wanted.target.revision,
+        None => differing(reached.probe, &wanted.target).is_empty(),
+    };
     (same || !has_served).then_some(&wanted.target)
 }

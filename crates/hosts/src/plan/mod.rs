@@ -17,7 +17,8 @@ mod upgrade;
 use std::time::Duration;
 
 use boatswain_api::{Blocker, HostIdentity, HostPhase, HostStatus, ObjectRef, Reason, names};
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::ResourceExt;
 
 pub(crate) use action::Action;
@@ -93,6 +94,9 @@ pub(crate) fn plan(seen: &Observation) -> Plan {
         status.node_uid = Some(node.uid.clone());
         status.kubelet_version = Some(node.kubelet_version.clone());
     }
+    let silent = seen.identity().is_some() && seen.our_machine().is_err();
+    status.silent_since =
+        silent.then(|| status.silent_since.take().unwrap_or(seen.in_whole_seconds(SignedDuration::ZERO)));
     let plan = Plan { status, actions: Vec::new(), blockers: Vec::new(), look_again: None };
 
     if seen.host.metadata.deletion_timestamp.is_some() {
@@ -102,17 +106,16 @@ pub(crate) fn plan(seen: &Observation) -> Plan {
     if !seen.has_finalizer() {
         return Plan { actions: vec![Action::SetFinalizer(true)], ..plan };
     }
-    if let Some(patch) = seen.marks_patch.as_ref().filter(|_| seen.our_node().is_some()) {
+    if let Some(action) = node_upkeep(seen) {
         let activity = seen.host.status.as_ref().and_then(|status| status.activity.clone());
-        let status = HostStatus { activity, ..plan.status };
-        return Plan { status, actions: vec![Action::MarkNode(patch.clone())], ..plan };
+        return Plan { status: HostStatus { activity, ..plan.status }, actions: vec![action], ..plan };
     }
     let probe = match seen
         .our_machine()
         .and_then(|probe| preflight::recheck(seen, probe, identity).map(|()| probe))
     {
         Ok(probe) => probe,
-        Err(blocker) => return plan.blocked([blocker]),
+        Err(blocker) => return upgrade::without_the_machine(seen, plan).blocked([blocker]),
     };
     let reached = Reached { seen, probe, identity, node: seen.our_node() };
     let joining = seen.phase() == HostPhase::Joining;
@@ -125,17 +128,30 @@ pub(crate) fn plan(seen: &Observation) -> Plan {
     }
 }
 
+/// What the Node needs that takes no connection to its machine.
+fn node_upkeep(seen: &Observation) -> Option<Action> {
+    // Left there, the mark would pass an administrator's next cordon off as ours.
+    if seen.our_node()?.stale_cordon_mark {
+        return Some(Action::Uncordon);
+    }
+    let held_back = if seen.phase() == HostPhase::Joining { seen.paused.clone() } else { seen.any_pause() };
+    seen.marks_patch.clone().filter(|_| held_back.is_none()).map(Action::MarkNode)
+}
+
 /// A machine that has joined: start a profile change, or repair drift.
 fn keep(reached: &Reached<'_>, plan: Plan) -> Plan {
     let Reached { seen, probe, node, .. } = reached;
-    let plan = plan.phase(HostPhase::Joined);
+    let mut plan = plan.phase(HostPhase::Joined);
+    if let Ok(wanted) = &seen.wanted {
+        plan.status.halted.take_if(|halt| halt.rollout != wanted.rollout);
+    }
     if seen.holds_budget {
         return plan.doing("releasing the disruption budget", [Action::ReleaseBudget]);
     }
     let mut blockers = Vec::new();
     let target = match &seen.wanted {
         Ok(wanted) if probe.ledger.revision.as_ref() == Some(&wanted.target.revision) => Some(&wanted.target),
-        Ok(wanted) => match seen.halt_blocker().or(seen.paused.clone()) {
+        Ok(wanted) => match seen.halt_blocker().or(seen.any_pause()) {
             None if !wanted.target.tolerates_swap && probe.swap_enabled => {
                 blockers.push(preflight::swap_blocker(seen));
                 None
@@ -156,7 +172,7 @@ fn keep(reached: &Reached<'_>, plan: Plan) -> Plan {
     repairs.extend(probe.ledger.can_roll_back.then_some(Change::Commit));
     if !repairs.is_empty() {
         // Whoever pauses a host is likely at work on it.
-        if let Some(paused) = seen.paused.clone() {
+        if let Some(paused) = seen.any_pause() {
             return plan.blocked([paused]);
         }
         let effects = repairs.iter().filter(|change| !matches!(change, Change::Stage(_)));
@@ -211,6 +227,11 @@ fn await_node(reached: &Reached<'_>, plan: Plan) -> Plan {
 impl Observation {
     fn has_finalizer(&self) -> bool {
         self.host.finalizers().iter().any(|finalizer| finalizer == names::HOST_FINALIZER)
+    }
+
+    /// A time from now, as the API server would store it.
+    fn in_whole_seconds(&self, ahead: SignedDuration) -> Time {
+        Time(Timestamp::from_second(self.now.as_second().saturating_add(ahead.as_secs())).unwrap_or(self.now))
     }
 
     fn blocker(&self, reason: Reason, message: impl AsRef<str>, remedy: impl AsRef<str>) -> Blocker {

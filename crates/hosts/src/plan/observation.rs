@@ -23,8 +23,10 @@ pub(crate) struct Observation {
     pub wanted: Result<Wanted, Blocker>,
     /// Set while the profile's present rollout is halted.
     pub halt: Option<Halt>,
-    /// A pause on the Host, its profile or its Node. The cluster's is met when the budget is claimed.
+    /// A pause on the Host, its profile or its Node. It holds everything back.
     pub paused: Option<Blocker>,
+    /// The cluster-wide pause. It does not hold a join back, since that disrupts nothing.
+    pub cluster_paused: Option<Blocker>,
     /// The Node of the Host's name, whoever's it is.
     pub node: Option<NodeFacts>,
     pub marks_patch: Option<Value>,
@@ -60,6 +62,8 @@ pub(crate) struct NodeFacts {
     pub kubelet_version: String,
     pub ready: bool,
     pub ready_message: String,
+    /// Whether it still bears our cordon's mark, although someone has uncordoned it.
+    pub stale_cordon_mark: bool,
     /// When the kubelet last posted its status, by the machine's clock.
     pub reported: Option<Timestamp>,
 }
@@ -73,6 +77,8 @@ impl NodeFacts {
             machine_id: info.map(|info| info.machine_id.clone()).unwrap_or_default(),
             kubelet_version: info.map(|info| info.kubelet_version.clone()).unwrap_or_default(),
             ready: boatswain_nodes::is_ready(node),
+            stale_cordon_mark: node.annotations().contains_key(names::CORDONED_ANNOTATION)
+                && !boatswain_nodes::is_cordoned(node),
             ready_message: condition.and_then(|condition| condition.message.clone()).unwrap_or_default(),
             reported: condition
                 .and_then(|condition| condition.last_heartbeat_time.as_ref())
@@ -117,7 +123,13 @@ impl Observation {
     }
 
     pub(super) fn halt_blocker(&self) -> Option<Blocker> {
-        self.halt.as_ref().map(|halt| halt_blocker(&self.host.spec.profile, halt))
+        let own = self.host.status.as_ref().and_then(|status| status.halted.as_ref());
+        let own = own.filter(|halt| self.wanted.as_ref().is_ok_and(|wanted| wanted.rollout == halt.rollout));
+        self.halt.as_ref().or(own).map(|halt| halt_blocker(&self.host.spec.profile, halt))
+    }
+
+    pub(super) fn any_pause(&self) -> Option<Blocker> {
+        self.paused.clone().or_else(|| self.cluster_paused.clone())
     }
 }
 

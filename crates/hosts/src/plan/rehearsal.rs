@@ -42,6 +42,7 @@ pub(super) fn perform(seen: &mut Observation, action: &Action) {
         Action::ClaimBudget => seen.holds_budget = true,
         Action::ReleaseBudget => seen.holds_budget = false,
         Action::HaltRollout(halt) => seen.halt = Some(halt.clone()),
+        Action::Uncordon => seen.node.iter_mut().for_each(|node| node.stale_cordon_mark = false),
         Action::DeleteNode { .. } => seen.node = None,
         _ => {}
     }
@@ -110,6 +111,7 @@ fn start_kubelet(seen: &mut Observation) {
             kubelet_version: String::new(),
             ready: true,
             ready_message: String::new(),
+            stale_cordon_mark: false,
             reported: None,
         });
         node.ready = true;

@@ -21,7 +21,7 @@ pub(super) fn plan(seen: &Observation, mut plan: Plan) -> Plan {
     if seen.identity().is_none() {
         return plan.doing("letting go", [Action::SetFinalizer(false)]);
     }
-    if let Some(paused) = seen.paused.clone() {
+    if let Some(paused) = seen.any_pause() {
         return plan.blocked([paused]);
     }
     let probe = match seen.our_machine() {
@@ -35,7 +35,7 @@ pub(super) fn plan(seen: &Observation, mut plan: Plan) -> Plan {
         None => node.is_some() && probe.client_certificate.is_some(),
     };
     if needs_cleaning {
-        let drain = node.into_iter().flat_map(|_| [Action::ClaimBudget, Action::Drain]);
+        let drain = node.into_iter().flat_map(|_| [Action::ClaimBudget, Action::Drain, Action::AwaitVolumes]);
         return plan.doing("draining and cleaning", drain.chain([Action::Apply(vec![Change::Clean])]));
     }
     // Under another owner, the machine's Node is that owner's too.
@@ -50,9 +50,9 @@ pub(super) fn plan(seen: &Observation, mut plan: Plan) -> Plan {
 
 fn without_the_machine(seen: &Observation, silence: &Blocker, plan: Plan) -> Plan {
     let patience = seen.host.spec.abandon_after_seconds;
-    let deleted = seen.host.metadata.deletion_timestamp.as_ref().map_or(seen.now, |time| time.0);
-    let silent_for =
-        seen.now.duration_since(seen.last_heartbeat.map_or(deleted, |heartbeat| heartbeat.max(deleted)));
+    let times = [&seen.host.metadata.deletion_timestamp, &plan.status.silent_since].into_iter().flatten();
+    let last_sign = times.map(|time| time.0).chain(seen.last_heartbeat).max();
+    let silent_for = seen.now.duration_since(last_sign.unwrap_or(seen.now));
     let left = SignedDuration::from_secs(patience.into()).saturating_sub(silent_for);
     let node = seen.our_node();
     // The Lease is dated by the machine's clock. The Ready condition is the control plane's own verdict.

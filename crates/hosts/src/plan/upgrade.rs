@@ -1,10 +1,29 @@
 //! A profile change on one machine: stage, drain, switch, await the Node; or roll back and halt.
 
 use boatswain_api::{Halt, HostPhase, HostStatus, Upgrade, UpgradeStep};
+use jiff::SignedDuration;
 use kube::ResourceExt;
 
-use super::{Action, Plan, Reached, WATCH_CLOSELY, Wanted, await_node};
+use super::{Action, Observation, Plan, Reached, WATCH_CLOSELY, Wanted, await_node};
 use crate::change::{Change, converge, stage};
+
+/// How long a drained Node that is still Ready waits for its machine to answer, before it serves again.
+const DRAINED_PATIENCE: SignedDuration = SignedDuration::from_mins(5);
+
+/// A machine that is lost before its switch must not keep its share of the budget.
+pub(super) fn without_the_machine(seen: &Observation, plan: Plan) -> Plan {
+    let draining = plan.status.upgrade.as_ref().is_some_and(|upgrade| upgrade.step == UpgradeStep::Draining);
+    let just_now = plan
+        .status
+        .silent_since
+        .as_ref()
+        .is_some_and(|since| seen.now.duration_since(since.0) < DRAINED_PATIENCE);
+    if !draining || (just_now && seen.our_node().is_some_and(|node| node.ready)) {
+        return plan;
+    }
+    let revision = plan.status.revision.clone();
+    finish(revision, plan, None)
+}
 
 pub(super) fn begin(reached: &Reached<'_>, wanted: &Wanted, mut plan: Plan) -> Plan {
     plan.status.upgrade = Some(Upgrade {
@@ -31,7 +50,7 @@ pub(super) fn advance(reached: &Reached<'_>, mut upgrade: Upgrade, mut plan: Pla
         UpgradeStep::Switching => switch(reached, upgrade, plan),
         UpgradeStep::Finishing => {
             let news = Action::announce("Upgraded", format!("Now runs revision {}.", upgrade.revision));
-            finish(reached, plan, Some(news))
+            finish(reached.probe.ledger.revision.clone(), plan, Some(news))
         }
         UpgradeStep::RollingBack => roll_back(reached, upgrade, plan),
     }
@@ -45,13 +64,16 @@ fn drain(reached: &Reached<'_>, upgrade: Upgrade, plan: Plan) -> Plan {
             && probe.ledger.owner.as_ref() == Some(&seen.us)
             && probe.has_credentials(&identity.node_name, seen.now)
     });
-    let (Some(wanted), Some(node)) = (still_wanted, node) else { return finish(reached, plan, None) };
-    if let Some(paused) = seen.paused.clone() {
+    let (Some(wanted), Some(node)) = (still_wanted, node) else {
+        return finish(reached.probe.ledger.revision.clone(), plan, None);
+    };
+    if let Some(paused) = seen.any_pause() {
         return plan.blocked([paused]);
     }
     // The wait for the budget may be long, and a stopped service should not have to sit it out.
     let mut changes = stage(probe, &wanted.target);
-    changes.extend(converge(probe, None, Vec::new()));
+    // On a Node that is down anyway, the new files may be the very thing that its services need.
+    changes.extend(node.ready.then(|| converge(probe, None, Vec::new())).into_iter().flatten());
     if !changes.is_empty() {
         return plan.doing("staging the new files", [Action::Apply(changes)]);
     }
@@ -73,6 +95,12 @@ fn switch(reached: &Reached<'_>, upgrade: Upgrade, mut plan: Plan) -> Plan {
         }
         let changes = converge(probe, target, Vec::new());
         if !changes.is_empty() {
+            if seen.halt.is_some() && !probe.ledger.can_roll_back {
+                return finish(probe.ledger.revision.clone(), plan, None);
+            }
+            if let Some(paused) = seen.any_pause() {
+                return plan.blocked([paused]);
+            }
             let changes = [Change::KeepForRollback].into_iter().chain(changes).collect();
             return plan.doing("switching to the new files", [Action::Apply(changes)]);
         }
@@ -97,28 +125,34 @@ fn switch(reached: &Reached<'_>, upgrade: Upgrade, mut plan: Plan) -> Plan {
     plan.doing("rolling back", [])
 }
 
-fn roll_back(reached: &Reached<'_>, upgrade: Upgrade, plan: Plan) -> Plan {
-    let Reached { seen, probe, .. } = reached;
+fn roll_back(reached: &Reached<'_>, upgrade: Upgrade, mut plan: Plan) -> Plan {
+    let Reached { seen, probe, identity, node } = reached;
     let message = upgrade.failure.clone().unwrap_or_default();
     let superseding = seen.wanted.as_ref().ok().filter(|wanted| wanted.rollout != upgrade.rollout);
-    // The halt is stored before the budget is released, so the next Host to claim it finds the halt.
-    if seen.wanted.is_ok() && superseding.is_none() && seen.halt.is_none() {
-        let halt = Halt { rollout: upgrade.rollout, host: seen.host.name_any(), message };
+    let halt =
+        Halt { rollout: upgrade.rollout.clone(), host: seen.host.name_any(), message: message.clone() };
+    if !upgrade.was_ready {
+        // A Node that was broken already says nothing about the profile, so the other hosts go on.
+        plan.status.halted = Some(halt);
+    } else if seen.wanted.is_ok() && superseding.is_none() && seen.halt.is_none() {
+        // The halt is stored before the budget is released, so the next Host to claim it finds the halt.
         return plan.doing("rolling back", [Action::HaltRollout(halt)]);
     }
-    let changes =
-        if probe.ledger.can_roll_back { vec![Change::RollBack] } else { converge(probe, None, Vec::new()) };
-    if !changes.is_empty() {
-        return plan.doing("rolling back", [Action::Apply(changes)]);
+    if probe.ledger.can_roll_back {
+        return plan.doing("rolling back", [Action::Apply(vec![Change::RollBack])]);
     }
-    if is_back(reached, &upgrade) || reached.node.is_none() {
+    let restarts = converge(probe, None, Vec::new());
+    let cannot_return =
+        !upgrade.was_ready || node.is_none() || !probe.has_credentials(&identity.node_name, seen.now);
+    if cannot_return || (restarts.is_empty() && is_back(reached, &upgrade)) {
         let news =
             Action::warn("UpgradeRolledBack", format!("The profile change was rolled back: {message}"));
-        return finish(reached, plan, Some(news));
+        return finish(probe.ledger.revision.clone(), plan, Some(news));
     }
     match superseding {
-        // The old files did not bring it back either, but the corrected profile may.
+        // The old files may never bring it back, but the corrected profile may.
         Some(wanted) if seen.halt.is_none() => begin(reached, wanted, plan),
+        _ if !restarts.is_empty() => plan.doing("rolling back", [Action::Apply(restarts)]),
         _ => await_node(reached, plan).blocked(seen.halt_blocker()),
     }
 }
@@ -131,10 +165,9 @@ fn is_back(reached: &Reached<'_>, upgrade: &Upgrade) -> bool {
     })
 }
 
-fn finish(reached: &Reached<'_>, plan: Plan, news: Option<Action>) -> Plan {
+fn finish(revision: Option<String>, plan: Plan, news: Option<Action>) -> Plan {
     let actions = [Action::Uncordon, Action::ReleaseBudget].into_iter().chain(news);
     plan.doing("finishing the upgrade", actions).then_record(|status| {
-        let revision = reached.probe.ledger.revision.clone();
         *status = HostStatus {
             upgrade: None,
             activity: None,

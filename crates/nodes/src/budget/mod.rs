@@ -78,6 +78,11 @@ impl Budget {
         ledger::claims(&self.cached()).unwrap_or_default()
     }
 
+    /// The cluster-wide pause, as of a moment ago.
+    pub fn paused(&self) -> Option<Blocker> {
+        crate::pause::paused(self.cached().as_ref())
+    }
+
     /// What is wrong with the budget's ConfigMap: a limit or claims that cannot be read.
     pub fn faults(stored: &ConfigMap) -> Vec<Blocker> {
         [ledger::limit(stored).err(), ledger::claims(stored).err()].into_iter().flatten().collect()
