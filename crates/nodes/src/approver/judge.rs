@@ -21,6 +21,9 @@ const BOOTSTRAP_GROUP_PREFIX: &str = "system:bootstrappers:";
 /// The longest Node name. A requester's text is cut to it, so that it cannot crowd out the sentence.
 const QUOTE_LIMIT: usize = 253;
 const DISTRUST: &str = "If no kubelet of yours made this request, find out who holds that credential.";
+/// Never for a requester of ours, which has no business with a node that is no Host.
+const MANAGED_ELSEWHERE: &str =
+    "If the node is managed elsewhere, check the request and approve it with `kubectl certificate approve`.";
 
 /// What is known under one Node name.
 #[derive(Clone, Debug, Default)]
@@ -60,7 +63,7 @@ pub fn judge(csr: &CertificateSigningRequest, lookup: impl Fn(&str) -> Known) ->
         let concerned = concerned_nodes(csr);
         if concerned.iter().all(|name| lookup(name).identities.is_empty()) {
             return match concerned.first() {
-                Some(name) => Verdict::NotOurs(case.unknown_node(name)),
+                Some(name) => Verdict::NotOurs(case.unknown_node(name, MANAGED_ELSEWHERE)),
                 None => case.for_another("names no node"),
             };
         }
@@ -121,7 +124,7 @@ impl Case<'_> {
 
     fn sole_identity<'a>(&self, name: &str, identities: &'a [Identity]) -> Result<&'a Identity, Blocker> {
         match identities {
-            [] => Err(self.unknown_node(name)),
+            [] => Err(self.unknown_node(name, DISTRUST)),
             [only] => Ok(only),
             [first, ..] => Err(Blocker::new(
                 Reason::NodeNameTaken,
@@ -203,7 +206,7 @@ impl Case<'_> {
         Blocker::new(Reason::CsrInvalid, self.object.clone(), message, DISTRUST)
     }
 
-    fn unknown_node(&self, name: &str) -> Blocker {
+    fn unknown_node(&self, name: &str, remedy: &str) -> Blocker {
         Blocker::new(
             Reason::CsrUnknownNode,
             self.object.clone(),
@@ -212,7 +215,7 @@ impl Case<'_> {
                 quoted(self.user()),
                 quoted(name)
             ),
-            "If the node is managed elsewhere, check the request and approve it with `kubectl certificate approve`.",
+            remedy,
         )
     }
 

@@ -130,6 +130,12 @@ fn names_must_match_exactly() {
 }
 
 #[test]
+fn nobody_is_told_to_approve_our_tokens_request_for_a_node_that_is_no_host() {
+    let verdict = judge(&csr(CLIENT_SIGNER, TOKEN, "control-plane", &[]), |_| Known::default());
+    assert!(matches!(&verdict, Verdict::Refuse(blocker) if blocker.remedy == DISTRUST), "{verdict:?}");
+}
+
+#[test]
 fn only_the_node_or_its_own_token_may_ask() {
     let groupless = |spec: &mut CertificateSigningRequestSpec| spec.groups = None;
     assert_verdicts(
