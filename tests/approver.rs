@@ -147,7 +147,7 @@ async fn a_kubelet_gets_its_client_serving_and_renewed_certificates_for_one_writ
     assert_eq!(reads(), reads_before);
     let writes = writes(&world);
     assert!(writes.len() == 3 && writes.iter().all(|path| path.ends_with("/approval")), "{writes:?}");
-    assert_eq!(world.boatswain(&["why"]).await.ok(), "Nothing is stuck.\n");
+    assert_eq!(world.reasons("").await, ["ComponentNotRunning"], "only `hosts` is missed");
 }
 
 #[tokio::test]
@@ -248,7 +248,7 @@ async fn a_backlog_of_forgeries_holds_up_no_genuine_request() {
     assert_eq!(writes.iter().filter(|path| path.ends_with("/approval")).count(), 1);
 
     let text = world.blocked("host/worker-1", "CsrWrongRequester").await;
-    assert!(text.contains("1000 CertificateSigningRequests") && text.lines().count() < 10, "{text}");
+    assert!(text.contains("1000 CertificateSigningRequests") && text.lines().count() < 14, "{text}");
 }
 
 #[tokio::test]
@@ -275,6 +275,12 @@ async fn a_settled_cluster_gets_no_writes_even_after_a_restart() {
     forger.file("last", CLIENT, request("worker-1", &[])).await;
     refused(&world, "last", "CsrWrongRequester").await;
     assert_eq!(writes(&world), ["/genuine/approval", "/forged", "/last"]);
+    let series = r#"boatswain_blocked{kind="CertificateSigningRequest",reason="CsrWrongRequester"}"#;
+    eventually("the earlier leader's refusal to count too", async || {
+        let count = controller.metric(&world, series).await;
+        holds(count == 2.0, count)
+    })
+    .await;
     assert_eq!(world.reasons("csr/by-kubeadm").await, ["CsrForAnotherApprover"]);
     assert_eq!(world.reasons("csr/other-node").await, ["CsrUnknownNode"]);
 }

@@ -46,7 +46,11 @@ impl Cluster {
         let config = Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await.unwrap();
         let runtime = Runtime::new(config, false).unwrap();
         let (drainer, budget) = (Drainer::new(&runtime), Budget::new(&runtime));
-        let election = Election { identity: "library".to_owned(), lease_duration: Duration::from_secs(600) };
+        let election = Election {
+            identity: "library".to_owned(),
+            lease_duration: Duration::from_secs(600),
+            components: vec![],
+        };
         let leader = runtime.clone();
         tokio::spawn(
             async move { lead(&leader, election, std::future::pending(), std::future::pending).await },
@@ -179,6 +183,39 @@ async fn only_our_own_cordon_is_lifted() {
     assert!(is_cordoned(&cluster.node("theirs").await));
     let written = cluster.world.proxy.writes().into_iter().filter(|write| write.status == Some(200));
     assert_eq!(written.map(|write| write.path).collect::<Vec<_>>(), ["/api/v1/nodes/ours"; 2]);
+}
+
+#[tokio::test]
+async fn a_marker_that_outlives_our_cordon_is_dropped_and_lifts_no_later_one() {
+    let cluster = Cluster::with_nodes(&["a"]).await;
+    for cordoned_again in [false, true] {
+        assert_eq!(cluster.drainer.drain(&cluster.node("a").await).await.unwrap(), Drain::Done);
+        cluster.world.kubectl(&["uncordon", "a"]).await.ok();
+        if cordoned_again {
+            cluster.world.kubectl(&["cordon", "a"]).await.ok();
+        }
+        cluster.drainer.uncordon(&cluster.node("a").await).await.unwrap();
+        let node = cluster.node("a").await;
+        assert_eq!(is_cordoned(&node), cordoned_again);
+        assert!(!node.annotations().contains_key(names::CORDONED_ANNOTATION));
+    }
+}
+
+#[tokio::test]
+async fn the_manuals_command_sets_the_limit_on_a_fresh_install_and_keeps_the_rest_later() {
+    let world = World::simulated().await;
+    let command =
+        include_str!("../docs/nodes.md").split("```").find(|block| block.contains("limit")).unwrap();
+    let set_limit = async || world.run("bash".as_ref(), &["-eo", "pipefail", "-c", command]).await.ok();
+    let budget = ["-n", names::NAMESPACE, "configmap", names::BUDGET_CONFIG_MAP];
+    set_limit().await;
+    world
+        .kubectl(&[&["patch"], &budget[..], &["-p", r#"{"data":{"limit":"1","claims":"kept"}}"#]].concat())
+        .await
+        .ok();
+    set_limit().await;
+    let stored = world.kubectl(&[&["get"], &budget[..], &["-o", "json"]].concat()).await.json();
+    assert_eq!(stored["data"], json!({ "limit": "3", "claims": "kept" }));
 }
 
 #[tokio::test]

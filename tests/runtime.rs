@@ -90,9 +90,13 @@ async fn a_host_that_does_not_parse_blocks_only_itself() {
     world.blocked("host/broken", "Malformed").await;
     let listed = world.boatswain(&["host", "list"]).await;
     assert!(
-        listed.stdout.contains("blocked: KeyUnusable") && listed.stderr.contains("Host/broken"),
+        listed.code == 1
+            && listed.stdout.contains("blocked: KeyUnusable")
+            && listed.stderr.contains("Host/broken"),
         "{listed:?}"
     );
+    let removed = world.remove("broken").await;
+    assert!(removed.code == 2 && removed.stderr.contains("kubectl edit host broken"), "{removed:?}");
     for line in controller.log().lines() {
         assert!(serde_json::from_str::<Value>(line).unwrap()["message"].is_string(), "{line}");
     }
@@ -138,4 +142,34 @@ async fn why_and_host_add_say_when_no_controller_runs() {
     assert!(added.code == 1 && added.stderr.contains("ControllerNotRunning"), "{added:?}");
     world.blocked("host/a", "ControllerNotRunning").await;
     assert_eq!(world.remove("a").await.ok(), "Host/a is removed.\n");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_refused_list_or_watch_is_a_blocker_until_it_is_allowed() {
+    let world = World::simulated().await;
+    let rules =
+        world.kubectl(&["get", "clusterrole", "boatswain", "-o", "json"]).await.json()["rules"].clone();
+    // Nodes may be listed, so their cache fills and only its watch fails. Pods may not even be listed.
+    let mut fewer = rules.as_array().unwrap().clone();
+    fewer.retain(|rule| rule["resources"] != json!(["nodes"]) && rule["resources"] != json!(["pods"]));
+    fewer.push(json!({"apiGroups": [""], "resources": ["nodes"], "verbs": ["list"]}));
+    world.patch("clusterrole/boatswain", json!({"rules": fewer})).await;
+    let controller = world.controller(&["--lease-duration=12"]);
+    let blocked = async |kind: &str| {
+        controller.metric(&world, &format!(r#"boatswain_blocked{{kind="{kind}",reason="ApiRefused"}}"#)).await
+    };
+    eventually("`why` to name both", async || {
+        let ran = world.boatswain(&["why"]).await;
+        let says = ["ApiRefused", r#"cannot watch resource "nodes""#, r#"cannot list resource "pods""#];
+        holds(ran.code == 1 && says.iter().all(|text| ran.stdout.contains(text)), ran)
+    })
+    .await;
+    assert_eq!([blocked("Node").await, blocked("Pod").await], [1.0; 2]);
+    let readiness = controller.get(&world, "/readyz").await;
+    assert!(readiness.contains(" 503 ") && readiness.contains("Node/*"), "{readiness}");
+
+    world.patch("clusterrole/boatswain", json!({"rules": rules})).await;
+    eventually("the all-clear", async || world.boatswain(&["why"]).await.result()).await;
+    assert_eq!([blocked("Node").await, blocked("Pod").await], [0.0; 2]);
+    assert!(controller.get(&world, "/readyz").await.contains("200 OK"));
 }

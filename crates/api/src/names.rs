@@ -19,6 +19,8 @@ pub const REFUSED_ANNOTATION: &str = "boatswain.dev/refused";
 pub const PROFILE_MARKS_ANNOTATION: &str = "boatswain.dev/profile-marks";
 /// The annotation on a HostProfile whose change makes a halted rollout start again.
 pub const RETRY_ANNOTATION: &str = "boatswain.dev/retry";
+/// The annotation on the leader Lease in which its holder says what it runs and what holds it back.
+pub const LEADER_ANNOTATION: &str = "boatswain.dev/leader";
 /// The finalizer that keeps a Host until its machine is drained and cleaned.
 pub const HOST_FINALIZER: &str = "boatswain.dev/clean-host";
 

@@ -18,6 +18,8 @@ pub enum Reason {
     ApiRefused,
     /// No boatswain process holds the leader Lease.
     ControllerNotRunning,
+    /// The leader does not run the component that the work needs.
+    ComponentNotRunning,
     /// A component's CRDs are not installed.
     CrdMissing,
     /// The status answers an earlier spec than the present one.

@@ -102,6 +102,7 @@ pub async fn run(connection: &Connection, arguments: Run) -> Result<ExitCode> {
     let election = Election {
         identity: arguments.identity.filter(|name| !name.is_empty()).unwrap_or_else(unique_identity),
         lease_duration: Duration::from_secs(arguments.lease_duration.into()),
+        components: names,
     };
     let shutdown = async {
         tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }

@@ -24,6 +24,9 @@ pub enum WhyError {
     /// The user may not list the kind of the object that was asked about.
     #[error("cannot explain {0}, because you may not list objects of its kind")]
     Forbidden(ObjectRef),
+    /// The user may list none of the kinds that an explanation rests on.
+    #[error("cannot explain the cluster, because you may not list any of its Hosts, Nodes or other objects")]
+    NothingReadable,
     /// The cluster could not be read.
     #[error(transparent)]
     Api(ApiError),

@@ -1,6 +1,8 @@
 //! Facts that are read off a Node.
 
+use boatswain_api::names;
 use k8s_openapi::api::core::v1::{Node, NodeCondition};
+use kube::ResourceExt;
 
 /// The Node's Ready condition, once its kubelet has reported.
 pub fn ready_condition(node: &Node) -> Option<&NodeCondition> {
@@ -15,6 +17,27 @@ pub fn is_ready(node: &Node) -> bool {
 /// Whether the Node is cordoned, by anyone.
 pub fn is_cordoned(node: &Node) -> bool {
     node.spec.as_ref().is_some_and(|spec| spec.unschedulable == Some(true))
+}
+
+/// Whether the Node bears boatswain's own cordon. The marker outlives a `kubectl uncordon`, so it counts
+/// only if boatswain, or whoever wrote the marker, set the present cordon. A cached Node has no record of
+/// that, and its marker is believed.
+pub fn is_cordoned_by_us(node: &Node) -> bool {
+    let marker = format!("/f:metadata/f:annotations/f:{}", names::CORDONED_ANNOTATION.replace('/', "~1"));
+    let mut setters = node
+        .managed_fields()
+        .iter()
+        .filter_map(|entry| Some((entry.manager.as_deref(), &entry.fields_v1.as_ref()?.0)))
+        .filter(|(_, fields)| fields.pointer("/f:spec/f:unschedulable").is_some());
+    is_cordoned(node)
+        && is_marked(node)
+        && setters
+            .all(|(manager, fields)| manager == Some(names::PROGRAM) || fields.pointer(&marker).is_some())
+}
+
+/// Whether the Node has the marker of boatswain's cordon, which may be stale.
+pub(crate) fn is_marked(node: &Node) -> bool {
+    node.annotations().contains_key(names::CORDONED_ANNOTATION)
 }
 
 /// Whether the kubelet has fallen silent.

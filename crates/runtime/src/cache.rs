@@ -23,9 +23,12 @@ use tokio::sync::watch;
 use crate::{
     Backoff,
     store::{Index, Malformed, Store},
+    watch_health::WatchHealth,
 };
 
 const RECONNECT: Backoff = Backoff { first: Duration::from_millis(100), cap: Duration::from_secs(5) };
+/// A watch that resumes says nothing until an object changes, so this long without an error is recovery.
+const QUIET: Duration = Duration::from_secs(5);
 /// Bounds the memory that a list takes before its objects are trimmed.
 const PAGE_SIZE: u32 = 200;
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
@@ -149,22 +152,40 @@ impl<K: Cached> Cache<K> {
     }
 
     /// Lists and watches for ever.
-    pub(crate) async fn follow(self, api: Api<DeserializeGuard<K>>, name: Option<&str>) {
+    pub(crate) async fn follow(
+        self,
+        api: Api<DeserializeGuard<K>>,
+        name: Option<&str>,
+        health: Arc<WatchHealth>,
+    ) {
         let mut config = watcher::Config::default().page_size(PAGE_SIZE);
         config.field_selector = name.map(|name| format!("metadata.name={name}"));
         let mut events = pin!(watcher::watcher(api, config));
         let mut listed = HashSet::new();
         let mut failures = 0;
-        while let Some(event) = events.next().await {
-            match event {
-                // A failed list starts over with this event, so it is no sign of recovery.
-                Ok(Event::Init) => self.absorb(Event::Init, &mut listed),
-                Ok(event) => {
+        let mut listing = true;
+        loop {
+            let event = tokio::select! {
+                event = events.next() => event,
+                () = tokio::time::sleep(QUIET), if failures > 0 && !listing => {
                     failures = 0;
+                    health.recovered();
+                    continue;
+                }
+            };
+            match event {
+                None => return,
+                Some(Ok(event)) => {
+                    // A list may yet fail and start over, so only its end is a sign of recovery.
+                    listing = matches!(event, Event::Init | Event::InitApply(_));
+                    if !listing && std::mem::take(&mut failures) > 0 {
+                        health.recovered();
+                    }
                     self.absorb(event, &mut listed);
                 }
-                Err(error) => {
+                Some(Err(error)) => {
                     failures += 1;
+                    health.failed(&error, failures);
                     self.note_failure(&error, failures);
                     tokio::time::sleep(RECONNECT.after(failures)).await;
                 }

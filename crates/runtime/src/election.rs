@@ -18,7 +18,7 @@ use tokio::{
     time::{Instant, sleep, timeout, timeout_at},
 };
 
-use crate::{ApiError, ApiResultExt, Runtime, Scope};
+use crate::{ApiError, ApiResultExt, LeaderReport, Runtime, Scope};
 
 /// Shutdown is not held up for longer than this by an API server that does not answer.
 const RELEASE_TIMEOUT: Duration = Duration::from_secs(3);
@@ -30,6 +30,8 @@ pub struct Election {
     pub identity: String,
     /// How long others wait for a leader that has gone silent.
     pub lease_duration: Duration,
+    /// The components that this process runs, which it publishes on the Lease.
+    pub components: Vec<String>,
 }
 
 /// Runs `controllers` whenever this process leads, and drops their future when the Lease is in doubt.
@@ -155,16 +157,19 @@ impl Candidate<'_> {
             return Ok(None);
         }
         let params = PostParams::default();
+        let Election { identity, components, .. } = &self.election;
+        let report = LeaderReport::new(identity, components, self.runtime.failing_watches());
         match stored {
             Some(mut lease) => {
                 lease.spec = Some(self.ours(lease.spec.take().unwrap_or_default()));
+                report.write_on(&mut lease);
                 self.leases.replace(names::PROGRAM, &params, &lease).await
             }
             None => {
                 let metadata = ObjectMeta { name: Some(names::PROGRAM.to_owned()), ..ObjectMeta::default() };
-                self.leases
-                    .create(&params, &Lease { metadata, spec: Some(self.ours(LeaseSpec::default())) })
-                    .await
+                let mut lease = Lease { metadata, spec: Some(self.ours(LeaseSpec::default())) };
+                report.write_on(&mut lease);
+                self.leases.create(&params, &lease).await
             }
         }
         .during(action)?;

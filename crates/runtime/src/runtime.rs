@@ -20,6 +20,7 @@ use crate::{
     ApiError, Backoff, Cache, CacheState, Cached, Metrics, Queue, Scope, Severity,
     client::{WriteGate, connect, connect_through},
     events::{self, Recorder},
+    watch_health::WatchHealth,
 };
 
 /// Events beyond this many unsent ones are dropped: they must never hold up the work they describe.
@@ -48,6 +49,7 @@ struct Shared {
 struct RunningCache {
     cache: Box<dyn Any + Send>,
     state: watch::Receiver<CacheState>,
+    health: Arc<WatchHealth>,
     watch: tokio::task::AbortHandle,
 }
 
@@ -139,10 +141,17 @@ impl Runtime {
             return cache.clone();
         }
         let cache = Cache::new();
-        let watch = tokio::spawn(cache.clone().follow(api, name)).abort_handle();
+        let watched = ObjectRef {
+            kind: K::kind(&()).into_owned(),
+            namespace: scope
+                .map(|(Scope::Namespace(namespace) | Scope::Object(namespace, _))| namespace.to_owned()),
+            name: name.unwrap_or("*").to_owned(),
+        };
+        let health = Arc::new(WatchHealth::new(watched, self.0.metrics.clone()));
+        let watch = tokio::spawn(cache.clone().follow(api, name, health.clone())).abort_handle();
         caches.insert(
             key,
-            RunningCache { cache: Box::new(cache.clone()), state: cache.state_changes(), watch },
+            RunningCache { cache: Box::new(cache.clone()), state: cache.state_changes(), health, watch },
         );
         cache
     }
@@ -181,6 +190,11 @@ impl Runtime {
         }
     }
 
+    /// Like [`report`](Self::report), for blockers that an earlier leader announced: they only count.
+    pub fn report_quietly(&self, object: &ObjectRef, blockers: &[Blocker]) {
+        self.replace_blockers(object, blockers);
+    }
+
     /// Logs what a dry run would do to `object`, unless it said the same last time.
     pub fn propose(&self, object: &ObjectRef, actions: Vec<String>) {
         if self.0.proposals.lock().insert(object.clone(), actions.clone()).as_ref() != Some(&actions) {
@@ -217,6 +231,14 @@ impl Runtime {
 
     pub(crate) fn caches_filled(&self) -> bool {
         self.0.caches.lock().values().all(|running| *running.state.borrow() != CacheState::Filling)
+    }
+
+    /// A blocker for each cache whose watch keeps failing.
+    pub(crate) fn failing_watches(&self) -> Vec<Blocker> {
+        let mut blockers: Vec<Blocker> =
+            self.0.caches.lock().values().filter_map(|running| running.health.blocker()).collect();
+        blockers.sort_by(|a, b| a.object.cmp(&b.object));
+        blockers
     }
 
     pub(crate) fn election_client(&self) -> Client {

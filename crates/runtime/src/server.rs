@@ -36,12 +36,14 @@ pub async fn serve(runtime: Runtime, listener: TcpListener) -> Infallible {
 }
 
 fn respond(runtime: &Runtime, path: &str) -> Result<Response<String>, http::Error> {
+    let failing: String = runtime.failing_watches().iter().map(|blocker| format!("{blocker}\n")).collect();
     let (status, body) = match path {
         "/metrics" => match runtime.metrics().encode() {
             Ok(text) => return Response::builder().header(header::CONTENT_TYPE, OPEN_METRICS).body(text),
             Err(_) => (StatusCode::INTERNAL_SERVER_ERROR, "cannot encode the metrics\n"),
         },
         "/healthz" => (StatusCode::OK, "ok\n"),
+        "/readyz" if !failing.is_empty() => (StatusCode::SERVICE_UNAVAILABLE, failing.as_str()),
         "/readyz" if runtime.caches_filled() => (StatusCode::OK, "ok\n"),
         "/readyz" => (StatusCode::SERVICE_UNAVAILABLE, "waiting for the first list from the API server\n"),
         _ => (StatusCode::NOT_FOUND, "try /metrics, /healthz or /readyz\n"),

@@ -232,7 +232,8 @@ impl Progress {
 async fn missing_controller(client: &Client) -> Option<Blocker> {
     let report = boatswain_explain::why(client.clone(), None).await.ok()?;
     let mut blockers = report.findings.into_iter().flat_map(|finding| finding.blockers);
-    blockers.find(|blocker| blocker.reason == Reason::ControllerNotRunning)
+    blockers
+        .find(|blocker| [Reason::ControllerNotRunning, Reason::ComponentNotRunning].contains(&blocker.reason))
 }
 
 async fn was_left_uncleaned(client: &Client, host: &Host) -> bool {

@@ -10,7 +10,7 @@ use k8s_openapi::api::certificates::v1::{
 };
 use kube::ResourceExt;
 
-use super::is_recent;
+use super::{installation::overdue_remedy, is_recent};
 use crate::{
     Finding,
     snapshot::{Access, Snapshot},
@@ -18,6 +18,7 @@ use crate::{
 
 pub(super) struct Explainer {
     now: Timestamp,
+    overdue_remedy: String,
     /// By Node name. Absent if the Hosts could not be read.
     known: Option<HashMap<String, Known>>,
 }
@@ -31,7 +32,11 @@ impl Explainer {
         for node in &snapshot.nodes.objects {
             known.entry(node.name_any()).and_modify(|known| known.node = Some(Arc::new(node.clone())));
         }
-        Self { now: snapshot.now, known: (snapshot.hosts.access != Access::Forbidden).then_some(known) }
+        Self {
+            now: snapshot.now,
+            overdue_remedy: overdue_remedy(snapshot, "approver"),
+            known: (snapshot.hosts.access != Access::Forbidden).then_some(known),
+        }
     }
 
     pub(super) fn finding(&self, csr: &Csr) -> Finding {
@@ -88,7 +93,7 @@ impl Explainer {
                 Reason::CsrNotApproved,
                 ObjectRef::of(csr),
                 format!("The request is sound for {owner}, but has not been approved."),
-                "Check that `approver` is among the running components, and read the controller's log.",
+                &self.overdue_remedy,
             )]),
         }
     }

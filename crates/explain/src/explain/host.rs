@@ -2,14 +2,13 @@
 
 use boatswain_api::{Blocker, Host, HostPhase, HostProfile, ObjectRef, Reason, names};
 use boatswain_nodes::pause::paused;
-use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::ResourceExt;
 
-use super::is_recent;
-use crate::Finding;
+use super::{installation::overdue_remedy, is_recent};
+use crate::{Finding, snapshot::Snapshot};
 
-pub(super) fn finding(host: &Host, now: Timestamp) -> Finding {
+pub(super) fn finding(host: &Host, snapshot: &Snapshot) -> Finding {
     let status = host.status.clone().unwrap_or_default();
     let finding = Finding::new(&ObjectRef::of(host), &status.phase.unwrap_or(HostPhase::Pending).to_string())
         .noting(status.activity.map(|activity| format!("Under way: {}.", activity.trim_end_matches('.'))))
@@ -17,14 +16,14 @@ pub(super) fn finding(host: &Host, now: Timestamp) -> Finding {
         .blocked_by(paused(host));
     if status.observed_generation >= host.metadata.generation {
         finding
-    } else if is_recent(last_edit(host), now) {
+    } else if is_recent(last_edit(host), snapshot.now) {
         finding.noting(["It was changed a moment ago, and its status has yet to follow.".to_owned()])
     } else {
         finding.blocked_by([Blocker::new(
             Reason::StatusOutdated,
             ObjectRef::of(host),
             "The controller has not answered the latest change to this Host.",
-            "Check that `hosts` is among the running components, and read the controller's log.",
+            overdue_remedy(snapshot, "hosts"),
         )])
     }
 }

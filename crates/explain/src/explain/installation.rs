@@ -2,6 +2,7 @@
 
 use boatswain_api::{Blocker, Host, HostProfile, ObjectRef, Reason, names};
 use boatswain_nodes::{Budget, pause::paused};
+use boatswain_runtime::LeaderReport;
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::coordination::v1::LeaseSpec;
 use kube::CustomResourceExt;
@@ -15,7 +16,8 @@ pub(super) fn findings(snapshot: &Snapshot) -> Vec<Finding> {
     let crds =
         [(snapshot.hosts.access, Host::crd_name()), (snapshot.profiles.access, HostProfile::crd_name())];
     let missing = crds.into_iter().filter(|(access, _)| *access == Access::NotServed);
-    missing.map(|(_, name)| missing_crd(name)).chain(controller(snapshot)).chain(budget(snapshot)).collect()
+    let controller = controller(snapshot, (!snapshot.hosts.objects.is_empty()).then_some("hosts"));
+    missing.map(|(_, name)| missing_crd(name)).chain(controller).chain(budget(snapshot)).collect()
 }
 
 fn missing_crd(name: &str) -> Finding {
@@ -29,8 +31,44 @@ fn missing_crd(name: &str) -> Finding {
     )])
 }
 
+/// What keeps `component` from working, as far as the Lease tells.
+pub(super) fn controller(snapshot: &Snapshot, component: Option<&str>) -> Option<Finding> {
+    let Some(report) = leader(snapshot) else { return vacancy(snapshot) };
+    let absent = component.filter(|component| !report.runs(component)).map(|component| {
+        let all = [report.components.as_slice(), &[component.to_owned()]].concat().join(",");
+        Blocker::new(
+            Reason::ComponentNotRunning,
+            lease_reference(),
+            format!("The leading controller does not run `{component}`, so that work is not done."),
+            format!("Give `--components {all}` to `boatswain install`, and to any `boatswain run`."),
+        )
+    });
+    let finding = Finding::new(&lease_reference(), "Held").blocked_by(report.blockers).blocked_by(absent);
+    Some(finding).filter(|finding| !finding.is_quiet())
+}
+
+/// The remedy for work that `component` should have done by now.
+pub(super) fn overdue_remedy(snapshot: &Snapshot, component: &str) -> String {
+    match leader(snapshot).map(|report| report.runs(component)) {
+        Some(true) => "Read the controller's log.".to_owned(),
+        Some(false) => format!("Add `{component}` to the controller's `--components`."),
+        None => format!(
+            "Check that `{component}` is among the running components, and read the controller's log."
+        ),
+    }
+}
+
+fn leader(snapshot: &Snapshot) -> Option<LeaderReport> {
+    let lease = snapshot.lease.get(names::PROGRAM)?;
+    LeaderReport::on(lease).filter(|_| lease.spec.as_ref().is_some_and(|spec| is_live(spec, snapshot.now)))
+}
+
+fn lease_reference() -> ObjectRef {
+    ObjectRef::namespaced("Lease", names::NAMESPACE, names::PROGRAM)
+}
+
 /// The finding that no controller leads, if that is known to be so.
-pub(super) fn controller(snapshot: &Snapshot) -> Option<Finding> {
+fn vacancy(snapshot: &Snapshot) -> Option<Finding> {
     let lease = snapshot.lease.get(names::PROGRAM).and_then(|lease| lease.spec.as_ref());
     if snapshot.lease.access == Access::Forbidden || lease.is_some_and(|lease| is_live(lease, snapshot.now)) {
         return None;
@@ -39,7 +77,7 @@ pub(super) fn controller(snapshot: &Snapshot) -> Option<Finding> {
         Some(renewed) => format!("has led since {:.0}", renewed.0),
         None => "leads this cluster".to_owned(),
     };
-    let object = ObjectRef::namespaced("Lease", names::NAMESPACE, names::PROGRAM);
+    let object = lease_reference();
     let blocker = Blocker::new(
         Reason::ControllerNotRunning,
         object.clone(),

@@ -24,10 +24,13 @@ const PATIENCE: SignedDuration = SignedDuration::from_secs(10);
 
 pub(crate) fn explain(snapshot: &Snapshot, target: Option<&Target>) -> Result<Report, WhyError> {
     let findings = match target {
+        None if kinds(snapshot).iter().all(|(_, access)| *access == Access::Forbidden) => {
+            return Err(WhyError::NothingReadable);
+        }
         None => cluster(snapshot),
         Some(Target::Host(name)) => about(snapshot, &snapshot.hosts, name, |host| {
             let csrs = host::node_name(host).map(|node| csrs_of(snapshot, node)).unwrap_or_default();
-            (host::finding(host, snapshot.now), [installation::findings(snapshot), csrs].concat())
+            (host::finding(host, snapshot), [installation::findings(snapshot), csrs].concat())
         })?,
         Some(Target::HostProfile(name)) => about(snapshot, &snapshot.profiles, name, |profile| {
             let hosts = hosts_where(snapshot, |host| host.spec.profile == *name);
@@ -45,7 +48,11 @@ pub(crate) fn explain(snapshot: &Snapshot, target: Option<&Target>) -> Result<Re
             let awaits_us = own.blockers.iter().any(|blocker| blocker.reason == Reason::CsrNotApproved);
             (
                 own,
-                if awaits_us { installation::controller(snapshot).into_iter().collect() } else { Vec::new() },
+                if awaits_us {
+                    installation::controller(snapshot, Some("approver")).into_iter().collect()
+                } else {
+                    Vec::new()
+                },
             )
         })?,
     };
@@ -99,7 +106,7 @@ fn hosts_where(snapshot: &Snapshot, wanted: impl Fn(&Host) -> bool) -> Vec<Findi
         .objects
         .iter()
         .filter(|host| wanted(host))
-        .map(|host| host::finding(host, snapshot.now))
+        .map(|host| host::finding(host, snapshot))
         .collect()
 }
 
@@ -130,21 +137,17 @@ fn malformed<K: Resource<DynamicType = ()>>(object: &Malformed) -> Finding {
 }
 
 fn unread(snapshot: &Snapshot) -> Vec<String> {
-    fn forbidden<K: Resource<DynamicType = ()>>(listing: &Listing<K>) -> Option<String> {
-        (listing.access == Access::Forbidden).then(|| K::plural(&()).into_owned())
+    let forbidden = kinds(snapshot).into_iter().filter(|(_, access)| *access == Access::Forbidden);
+    forbidden.map(|(plural, _)| plural).collect()
+}
+
+/// Each kind's plural name, and how far it could be read.
+fn kinds(snapshot: &Snapshot) -> [(String, Access); 6] {
+    fn kind<K: Resource<DynamicType = ()>>(listing: &Listing<K>) -> (String, Access) {
+        (K::plural(&()).into_owned(), listing.access)
     }
     let Snapshot { hosts, profiles, nodes, csrs, lease, budget, now: _ } = snapshot;
-    [
-        forbidden(hosts),
-        forbidden(profiles),
-        forbidden(nodes),
-        forbidden(csrs),
-        forbidden(lease),
-        forbidden(budget),
-    ]
-    .into_iter()
-    .flatten()
-    .collect()
+    [kind(hosts), kind(profiles), kind(nodes), kind(csrs), kind(lease), kind(budget)]
 }
 
 fn is_recent(since: Option<&Time>, now: Timestamp) -> bool {

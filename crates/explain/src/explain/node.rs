@@ -1,7 +1,7 @@
 //! Findings about a Node: whether it is Ready, and who cordoned it.
 
-use boatswain_api::{Blocker, ObjectRef, Reason, names};
-use boatswain_nodes::{is_cordoned, is_ready, pause::paused, ready_condition};
+use boatswain_api::{Blocker, ObjectRef, Reason};
+use boatswain_nodes::{is_cordoned, is_cordoned_by_us, is_ready, pause::paused, ready_condition};
 use k8s_openapi::api::core::v1::Node;
 use kube::ResourceExt;
 
@@ -32,7 +32,7 @@ fn not_ready(node: &Node) -> Blocker {
 }
 
 fn cordon(node: &Node) -> String {
-    if node.annotations().contains_key(names::CORDONED_ANNOTATION) {
+    if is_cordoned_by_us(node) {
         return "Cordoned by boatswain, for a drain.".to_owned();
     }
     let setter = node.managed_fields().iter().find(|entry| {

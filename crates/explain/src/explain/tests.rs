@@ -265,3 +265,65 @@ fn a_pause_and_a_bad_limit_show_before_anything_waits_on_them() {
         ["disruption-budget Paused", "disruption-budget InvalidSpec", "a Paused"]
     );
 }
+
+#[test]
+fn a_cluster_of_which_nothing_may_be_read_gets_no_all_clear() {
+    let snapshot = Snapshot {
+        hosts: Listing::empty(Access::Forbidden),
+        profiles: Listing::empty(Access::Forbidden),
+        nodes: Listing::empty(Access::Forbidden),
+        csrs: Listing::empty(Access::Forbidden),
+        lease: Listing::empty(Access::Forbidden),
+        budget: Listing::empty(Access::Forbidden),
+        ..healthy()
+    };
+    assert!(report(&snapshot, "").is_err());
+}
+
+/// A cluster whose leader, `one`, has this on its Lease.
+fn led_with(report: Value) -> Snapshot {
+    let annotations = json!({ "boatswain.dev/leader": report.to_string() });
+    Snapshot { lease: listing([with(lease(JUST_NOW), "metadata.annotations", annotations)]), ..healthy() }
+}
+
+fn running(components: &[&str]) -> Value {
+    json!({ "version": 1, "holder": "one", "components": components, "blockers": [] })
+}
+
+#[test]
+fn what_the_leader_cannot_watch_is_trouble_unless_another_leader_or_version_said_so() {
+    let blockers = host("a", &["ApiRefused"])["status"]["blockers"].clone();
+    let refused = with(running(&["hosts"]), "blockers", blockers);
+    for target in ["", "host/a"] {
+        assert_eq!(trouble(&led_with(refused.clone()), target), ["boatswain ApiRefused"]);
+    }
+    assert_eq!(trouble(&led_with(with(refused.clone(), "holder", json!("earlier"))), ""), NOTHING);
+    assert_eq!(trouble(&led_with(with(refused, "version", json!(2))), ""), NOTHING);
+}
+
+#[test]
+fn a_leader_without_the_hosts_component_is_trouble_only_where_hosts_exist() {
+    let snapshot = led_with(running(&["approver"]));
+    assert_eq!(trouble(&snapshot, "host/a"), ["boatswain ComponentNotRunning"]);
+    assert_eq!(trouble(&Snapshot { hosts: listing([]), ..snapshot }, ""), NOTHING);
+}
+
+#[test]
+fn a_component_that_is_known_to_run_is_not_doubted() {
+    let snapshot = Snapshot {
+        hosts: listing([with(host("a", &[]), "metadata.generation", json!(2))]),
+        csrs: listing([csr("sound", "a", "a")]),
+        ..led_with(running(&["hosts", "approver"]))
+    };
+    assert_eq!(trouble(&snapshot, ""), ["a StatusOutdated", "sound CsrNotApproved"]);
+    assert!(!report(&snapshot, "").unwrap().render(false).contains("components"));
+}
+
+#[test]
+fn a_cordon_that_came_after_our_marker_is_not_put_down_to_us() {
+    let node = with(node("a", "True"), "spec.unschedulable", json!(true));
+    let node = with(node, "metadata.annotations", json!({ names::CORDONED_ANNOTATION: "true" }));
+    let setter = json!([{ "manager": "kubectl", "fieldsV1": { "f:spec": { "f:unschedulable": {} } } }]);
+    let snapshot = Snapshot { nodes: listing([with(node, "metadata.managedFields", setter)]), ..healthy() };
+    assert!(report(&snapshot, "").unwrap().render(false).contains("someone else, with kubectl"));
+}

@@ -153,8 +153,15 @@ impl<I: Identities> Approver<I> {
             return Ok(Next::OnChange);
         };
         let (object, note) = (ObjectRef::of(csr.as_ref()), blocker.to_string());
-        // The second case is a refusal that an earlier leader wrote.
-        if !is_pending(&csr) || csr.annotations().get(names::REFUSED_ANNOTATION) == Some(&note) {
+        if !is_pending(&csr) {
+            return Ok(Next::OnChange);
+        }
+        // An earlier leader wrote and announced this one.
+        if csr.annotations().get(names::REFUSED_ANNOTATION) == Some(&note) {
+            let mut refusals = self.refusals.lock();
+            if refusals.mark_written(&name, &blocker) {
+                self.runtime.report_quietly(&object, &[blocker]);
+            }
             return Ok(Next::OnChange);
         }
         if let Some(wait) = due.checked_duration_since(Instant::now()) {

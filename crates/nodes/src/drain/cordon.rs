@@ -11,9 +11,9 @@ use kube::{
     api::{ListParams, Patch, PatchParams},
 };
 use parking_lot::Mutex;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::{is_cordoned, wording::some_of};
+use crate::{is_cordoned, is_cordoned_by_us, node::is_marked, wording::some_of};
 
 const CONTROL_PLANE_LABELS: [&str; 2] =
     ["node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"];
@@ -91,14 +91,8 @@ impl Cordons {
     }
 
     async fn set(&self, node: &Node, cordoned: bool) -> Result<Node, ApiError> {
-        let patch = json!({
-            "metadata": {
-                "resourceVersion": node.resource_version(),
-                "annotations": { names::CORDONED_ANNOTATION: cordoned.then_some("true") },
-            },
-            "spec": { "unschedulable": cordoned.then_some(true) },
-        });
-        let patched = self.nodes.patch(&node.name_any(), &PatchParams::default(), &Patch::Merge(patch)).await;
+        let params = PatchParams { field_manager: Some(names::PROGRAM.to_owned()), ..PatchParams::default() };
+        let patched = self.nodes.patch(&node.name_any(), &params, &Patch::Merge(patch(node, cordoned))).await;
         let verb = if cordoned { "cordon" } else { "uncordon" };
         patched.during(|| format!("{verb} {}", ObjectRef::of(node)))
     }
@@ -117,8 +111,17 @@ where
     attempt().await
 }
 
-fn is_marked(node: &Node) -> bool {
-    node.annotations().contains_key(names::CORDONED_ANNOTATION)
+fn patch(node: &Node, cordoned: bool) -> Value {
+    let metadata = json!({
+        "resourceVersion": node.resource_version(),
+        "annotations": { names::CORDONED_ANNOTATION: cordoned.then_some("true") },
+    });
+    if cordoned || is_cordoned_by_us(node) {
+        json!({ "metadata": metadata, "spec": { "unschedulable": cordoned.then_some(true) } })
+    } else {
+        // The marker is stale, and any cordon is someone else's.
+        json!({ "metadata": metadata })
+    }
 }
 
 fn is_control_plane(node: &Node) -> bool {
@@ -141,6 +144,18 @@ fn other_cordoned(node: &Node, control_plane: &[Node]) -> Option<Blocker> {
 mod tests {
     use super::*;
     use crate::testing::node;
+
+    #[test]
+    fn only_a_cordon_that_came_with_the_marker_is_lifted() {
+        for (manager, lifted) in [(names::PROGRAM, true), ("kubectl", false)] {
+            let setter = json!({ "manager": manager, "fieldsV1": { "f:spec": { "f:unschedulable": {} } } });
+            let marker = json!({ names::CORDONED_ANNOTATION: "true" });
+            let metadata = json!({ "annotations": marker, "managedFields": [setter] });
+            let node = json!({ "metadata": metadata, "spec": { "unschedulable": true } });
+            let patch = patch(&serde_json::from_value(node).unwrap(), false);
+            assert_eq!(patch.get("spec").is_some(), lifted, "{manager}");
+        }
+    }
 
     #[test]
     fn a_control_plane_node_waits_for_another_that_is_cordoned_but_not_for_itself() {

@@ -93,7 +93,8 @@ impl Drainer {
         Ok(Drain::Waiting { blockers, retry_after: retry.into_iter().chain(plan.next_deadline).min() })
     }
 
-    /// Lifts the cordon that a drain set. An administrator's cordon stays.
+    /// Lifts the cordon that a drain set. An administrator's cordon stays, and a marker that has
+    /// outlived our cordon is dropped.
     pub async fn uncordon(&self, node: &Node) -> Result<(), ApiError> {
         self.cordons.uncordon(node).await
     }
