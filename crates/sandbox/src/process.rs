@@ -2,11 +2,12 @@
 
 use std::ffi::OsString;
 use std::os::unix::fs::PermissionsExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
 use anyhow::{Context, Result, bail};
+use boatswain_api::names;
 use nix::errno::Errno;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
@@ -79,6 +80,26 @@ pub fn find(program: &str) -> Option<PathBuf> {
     env::split_paths(&search_path()).filter(|dir| dir.is_absolute()).map(|dir| dir.join(program)).find(
         |path| path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0),
     )
+}
+
+/// What a user types to run boatswain at `program`: its bare name only if `PATH` leads to that very file.
+pub fn as_typed(program: &Path) -> String {
+    let found = find(names::PROGRAM).and_then(|found| found.canonicalize().ok());
+    if found.is_some() && found == program.canonicalize().ok() {
+        names::PROGRAM.to_owned()
+    } else {
+        quoted(program)
+    }
+}
+
+/// A path as a shell would need it typed.
+pub fn quoted(path: &Path) -> String {
+    let text = path.to_string_lossy();
+    if text.chars().all(|c| c.is_alphanumeric() || "/-._".contains(c)) {
+        text.into_owned()
+    } else {
+        format!("'{}'", text.replace('\'', r"'\''"))
+    }
 }
 
 /// Runs a command to its end and returns its standard output. `what` names it in an error.

@@ -112,6 +112,8 @@ impl Sandbox {
         util::create_dir(&folder.join("bin"))?;
         std::os::unix::fs::symlink(&tools.kubectl, &kubectl)
             .context("cannot link kubectl into the sandbox")?;
+        std::os::unix::fs::symlink(&launcher.program, folder.join("bin").join(names::PROGRAM))
+            .context("cannot link boatswain into the sandbox")?;
         host::write_ssh_key(&ssh_key)?;
 
         let kit = (kit_dir.clone(), tools.kubelet.clone(), image.clone());

@@ -19,7 +19,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::oneshot;
 
 use crate::folder::{Folder, Isolation, State};
-use crate::process::ProcessId;
+use crate::process::{ProcessId, as_typed};
 use crate::{cgroup, util};
 
 /// The owner's end of the supervisor's standard input.
@@ -40,8 +40,9 @@ pub fn start(program: &Path, folder: &Folder, isolated: bool) -> Result<(State, 
     let name = folder.name();
     ensure!(
         folder.running().is_err(),
-        "the sandbox {name} is already running; remove it with `boatswain sandbox down --name {name}`, \
-         or choose another name"
+        "the sandbox {name} is already running; remove it with `{} sandbox down --name {name}`, \
+         or choose another name",
+        as_typed(program)
     );
     folder.path().parent().map(util::create_dir).transpose()?;
     for dir in [folder.path(), &folder.join("logs"), &folder.processes()] {

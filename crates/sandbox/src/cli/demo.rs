@@ -15,6 +15,7 @@ use kube::api::ListParams;
 use kube::{Api, ResourceExt};
 use tokio::process::{Child, Command};
 
+use crate::process::as_typed;
 use crate::{BUSYBOX_IMAGE, HostOptions, KubeletOptions, Options, Sandbox, can_run_hosts, host};
 
 const GREETING: &str = "echo Hello from $HOSTNAME; trap exit TERM; sleep 86400 & wait";
@@ -31,10 +32,11 @@ pub async fn run() -> Result<()> {
         None => demo.with_real_hosts().await?,
         Some(obstacle) => demo.with_simulated_nodes(&obstacle).await?,
     }
+    let program = as_typed(&demo.sandbox.launcher.program);
     demo.sandbox.down().await?;
     let seconds = started.elapsed().as_secs();
     heading(&format!(
-        "Done in {seconds} s, and the sandbox is gone. `boatswain sandbox up` starts one to keep."
+        "Done in {seconds} s, and the sandbox is gone. `{program} sandbox up` starts one to keep."
     ));
     Ok(())
 }

@@ -27,7 +27,7 @@ pub enum Command {
     Demo,
     /// Stop a sandbox and delete all of it
     Down(Which),
-    /// Run a command in a sandbox's network, with KUBECONFIG set and kubectl on PATH
+    /// Run a command in a sandbox's network, with KUBECONFIG set, and kubectl and boatswain on PATH
     Exec {
         /// The sandbox
         #[command(flatten)]

@@ -14,6 +14,7 @@ use serde::Serialize;
 
 use super::Which;
 use crate::daemon::{Daemon, wait_for};
+use crate::process::{as_typed, quoted};
 use crate::sandbox::DEFAULT_NAME;
 use crate::simulated::Simulation;
 use crate::{
@@ -108,7 +109,7 @@ pub async fn run(Up { which: Which { name }, hosts: count, simulated, output }: 
         simulated_nodes: if simulated { count } else { 0 },
     };
     let text = match output {
-        Format::Text => report.lines().join("\n"),
+        Format::Text => report.lines(&as_typed(&sandbox.launcher.program)).join("\n"),
         Format::Json => serde_json::to_string_pretty(&report)?,
     };
     writeln!(io::stdout(), "{text}").context("cannot print the result")
@@ -148,9 +149,9 @@ pub async fn simulate(file: &Path, count: u32) -> Result<()> {
 }
 
 impl Report {
-    fn lines(&self) -> Vec<String> {
+    fn lines(&self, program: &str) -> Vec<String> {
         let which = if self.name == DEFAULT_NAME { String::new() } else { format!(" --name {}", self.name) };
-        let exec = format!("  boatswain sandbox exec{which} --");
+        let exec = format!("  {program} sandbox exec{which} --");
         let [kubeconfig, key, profile, local_root] =
             [&self.kubeconfig, &self.ssh_key, &self.profile, &self.local_root].map(|path| quoted(path));
 
@@ -173,17 +174,7 @@ impl Report {
             lines.push(format!("{exec} boatswain host add {user}@{address} --key {key}"));
         }
         lines.push(format!("{exec} kubectl get nodes"));
-        lines.push(format!("  boatswain sandbox down{which}"));
+        lines.push(format!("  {program} sandbox down{which}"));
         lines
-    }
-}
-
-/// A path as a shell would need it typed.
-fn quoted(path: &Path) -> String {
-    let text = path.to_string_lossy();
-    if text.chars().all(|c| c.is_alphanumeric() || "/-._".contains(c)) {
-        text.into_owned()
-    } else {
-        format!("'{}'", text.replace('\'', r"'\''"))
     }
 }
