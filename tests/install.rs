@@ -1,4 +1,4 @@
-//! `install`, `uninstall`, the examples, and the first `host add`. None of this needs root.
+//! `install`, `uninstall`, the examples, and `host add`, and the image. Only the last needs root.
 
 use std::{
     io::{BufRead, BufReader, Write},
@@ -7,7 +7,7 @@ use std::{
 
 use serde_json::json;
 
-use crate::world::World;
+use crate::world::{PROGRAM, World};
 
 const EXAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples");
 
@@ -49,7 +49,8 @@ async fn install_is_repeatable_grants_only_what_is_chosen_and_is_undone_without_
             && !may(&world, &["get", "secrets", "-n", "kube-system"]).await
     );
 
-    world.boatswain(&["install", "--no-deployment", "--components=approver"]).await.ok();
+    let narrowed = world.boatswain(&["install", "--no-deployment", "--components=approver"]).await;
+    assert!(narrowed.code == 0 && narrowed.stderr.contains("it still runs hosts,"), "{narrowed:?}");
     assert!(
         !may(&world, &["delete", "nodes"]).await
             && !may(&world, &["create", "secrets", "-n", "kube-system"]).await
@@ -128,4 +129,91 @@ async fn the_first_host_add_offers_a_profile_for_the_api_servers_version() {
     let release = version.split(['-', '+']).next().unwrap();
     let profile = world.kubectl(&["get", "hostprofile", "default", "-o", "json"]).await.ok();
     assert!(profile.contains(&format!("/{release}/bin/linux/arm64/kubelet")), "{profile}");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn host_add_stores_nothing_for_a_bad_name_or_a_clash_and_never_repoints_a_host() {
+    let world = World::simulated().await;
+    world.kubectl(&["apply", "-f", world.sandbox.profile_manifest().to_str().unwrap()]).await.ok();
+    let add = async |words: &[&str]| {
+        world.boatswain(&[&["host", "add", "--no-wait", "--key", world.key()], words].concat()).await
+    };
+    let login = "core@127.0.0.1:1";
+    for bad in ["--name=Web_1", "--profile=a/b", "--node-name=a..b", "root@127.0.0.1:1", "core@a..b"] {
+        assert_eq!(add(&[login, bad]).await.code, 2, "{bad}");
+        assert_eq!(
+            world.kubectl(&["-n", "boatswain-system", "get", "hosts,secrets", "-o", "name"]).await.ok(),
+            "",
+            "{bad}"
+        );
+    }
+    add(&[login, login]).await.ok();
+    let moved = add(&["core@127.0.0.1:2", "--name=127.0.0.1-1"]).await;
+    assert!(moved.code == 2 && moved.stderr.contains("port 1"), "{moved:?}");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_steps_that_sandbox_up_prints_work_without_boatswain_on_path() {
+    let world = World::simulated().await;
+    let name = format!("printed-{}", std::process::id());
+    let shell = async |line: String| {
+        let mut command = tokio::process::Command::new("bash");
+        let output = command.args(["-c", &line, PROGRAM]).output().await.unwrap();
+        (output.status.success(), String::from_utf8_lossy(&output.stdout).into_owned())
+    };
+    let linked = world.run("sh".as_ref(), &["-c", "command -v boatswain"]).await.ok();
+    assert_eq!(linked.trim(), world.path("bin/boatswain").to_str().unwrap());
+
+    let (_, printed) = shell(format!(r#""$0" sandbox up --simulated --hosts=0 --name={name}"#)).await;
+    let steps = printed.split_once("Next:").map_or("false", |(_, steps)| steps);
+    let (worked, _) = shell(format!("set -e; {}", steps.trim())).await;
+    shell(format!(r#""$0" sandbox down --name={name}"#)).await;
+    assert!(worked, "{printed}");
+}
+
+mod extended {
+    use std::path::Path;
+
+    use boatswain_api::Component;
+    use boatswain_testkit::eventually;
+    use serde_json::json;
+    use sha2::{Digest, Sha256};
+
+    use crate::world::{PROGRAM, World, holds};
+
+    const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../scripts/image.sh");
+
+    #[tokio::test(flavor = "multi_thread")]
+    async fn the_image_runs_under_the_deployments_restrictions() {
+        let Some(world) = World::real().await else { return };
+        let archive = world.sandbox.kit_dir().join("boatswain.tar");
+        world.run(Path::new(SCRIPT), &[PROGRAM, archive.to_str().unwrap()]).await.ok();
+        let mut kit = world.sandbox.profile().kit;
+        let mut image =
+            kit.artifacts.iter().find(|artifact| artifact.component == Component::Images).unwrap().clone();
+        image.url = format!("{}/boatswain.tar", image.url.rsplit_once('/').unwrap().0);
+        image.sha256 = hex::encode(Sha256::digest(std::fs::read(&archive).unwrap()));
+        kit.artifacts.push(image);
+        world.patch("hostprofile/default", json!({"spec": {"kit": kit}})).await;
+        let host = world.boot().await;
+        let _controller = world.controller(&[]);
+        world.add(&host, &[]).await.ok();
+
+        let image = concat!("--image=localhost/boatswain:", env!("CARGO_PKG_VERSION"));
+        let printed = world.boatswain(&["install", image, "--print", "-o", "json"]).await.json();
+        let deployment =
+            printed["items"].as_array().unwrap().iter().find(|item| item["kind"] == "Deployment");
+        let mut spec = deployment.unwrap()["spec"]["template"]["spec"].clone();
+        spec["restartPolicy"] = json!("Never");
+        spec["containers"][0]["args"] = json!(["--version"]);
+        spec["containers"][0]["imagePullPolicy"] = json!("Never");
+        let metadata = json!({"name": "version", "namespace": "boatswain-system"});
+        world.apply(json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec})).await;
+        let version = world.boatswain(&["--version"]).await.ok();
+        eventually("the pod to print the version", async || {
+            let logs = world.kubectl(&["-n", "boatswain-system", "logs", "version"]).await.result()?;
+            holds(logs == version, logs)
+        })
+        .await;
+    }
 }

@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
-use boatswain_install::{Change, Installation};
+use boatswain_install::{Change, Installation, Outcome};
 use clap::Args;
 use serde_json::json;
 
@@ -60,7 +60,11 @@ pub async fn install(connection: &Connection, arguments: Install) -> Result<Exit
         arguments.output.print(&list, || documents.join("---\n"))?;
         return Ok(ExitCode::SUCCESS);
     }
-    report(&arguments.output, &installation.apply(connection.client().await?).await?)
+    let changes = installation.apply(connection.client().await?).await?;
+    let stranded =
+        changes.iter().find(|change| change.outcome == Outcome::Left && change.object.kind == "Deployment");
+    stranded.iter().for_each(|change| eprintln!("warning: {change}"));
+    report(&arguments.output, &changes)
 }
 
 pub async fn uninstall(connection: &Connection, arguments: Uninstall) -> Result<ExitCode> {

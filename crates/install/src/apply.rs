@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use boatswain_api::names;
+use boatswain_api::{names, text::one_line};
 use boatswain_runtime::{ApiError, ApiResultExt};
 use kube::{
     Client,
@@ -12,7 +12,7 @@ use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
 use crate::{
-    Change, InstallError, Installation, Outcome,
+    Change, InstallError, Installation, Outcome, deployment,
     kind::{Kind, is_ours},
     objects::{self, Object},
 };
@@ -32,6 +32,7 @@ pub(crate) async fn apply(installation: &Installation, client: &Client) -> Resul
         }
         stored.push(found);
     }
+    let left_running = left_running(installation, client).await?;
     let mut changes = Vec::new();
     for (object, before) in objects.iter().zip(stored) {
         changes.push(apply_one(client, object, before).await?);
@@ -42,7 +43,29 @@ pub(crate) async fn apply(installation: &Installation, client: &Client) -> Resul
     if !installation.crds_only {
         changes.extend(prune(client, &objects).await?);
     }
+    changes.extend(left_running);
     Ok(changes)
+}
+
+/// The Deployment of an earlier install, if this one has none and takes permissions that it needs.
+async fn left_running(installation: &Installation, client: &Client) -> Result<Option<Change>, ApiError> {
+    if installation.crds_only || installation.image.is_some() {
+        return Ok(None);
+    }
+    let reference = Kind::Deployment.reference(Some(names::NAMESPACE), names::PROGRAM);
+    let Some(stored) = Kind::Deployment.get(client, &reference).await?.filter(is_ours) else {
+        return Ok(None);
+    };
+    let mut stranded = deployment::components(&stored.data);
+    stranded.retain(|component| !installation.components.iter().any(|kept| kept == component));
+    let note = format!(
+        "it still runs {}, which no longer has its permissions; install again with --image, or run \
+         `kubectl -n {} delete deployment {}`",
+        one_line(&stranded.join(","), 100),
+        names::NAMESPACE,
+        names::PROGRAM
+    );
+    Ok((!stranded.is_empty()).then(|| Change::left(reference, note)))
 }
 
 /// These serve as well if someone else made them. Another's role or binding would grant the unknown.

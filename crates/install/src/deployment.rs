@@ -45,6 +45,14 @@ pub(crate) fn spec(image: &str, components: &[String]) -> Value {
     })
 }
 
+/// The components that a stored Deployment runs.
+pub(crate) fn components(deployment: &Value) -> Vec<&str> {
+    let arguments = deployment.pointer("/spec/template/spec/containers/0/args").and_then(Value::as_array);
+    let arguments = arguments.into_iter().flatten().filter_map(Value::as_str);
+    let list = arguments.skip_while(|argument| *argument != "--components").nth(1);
+    list.into_iter().flat_map(|list| list.split(',')).collect()
+}
+
 fn container(image: &str, components: &[String]) -> Value {
     let listen = format!("0.0.0.0:{PORT}");
     json!({

@@ -29,10 +29,10 @@ pub struct Add {
     #[arg(long, value_name = "FILE")]
     key: PathBuf,
     /// The Host's name [default: its address]
-    #[arg(long)]
+    #[arg(long, value_parser = object_name)]
     name: Option<String>,
     /// The HostProfile to run [default: default]
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", value_parser = object_name)]
     profile: Option<String>,
     /// The machine's public host key or SHA256: fingerprint [default: trust it at first contact]
     #[arg(long, value_name = "KEY", value_parser = checked_host_key)]
@@ -41,7 +41,7 @@ pub struct Add {
     #[arg(long, value_name = "USER@ADDRESS[:PORT]")]
     bastion: Option<Login>,
     /// The Node's name [default: the machine's host name]
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", value_parser = object_name)]
     node_name: Option<String>,
     /// The Node's address [default: the one that SSH reaches]
     #[arg(long, value_name = "IP")]
@@ -60,14 +60,18 @@ pub async fn run(connection: &Connection, arguments: Add) -> Result<ExitCode> {
         "--name, --host-key, --node-name and --node-ip describe one machine, but several were given"
     );
     let secret = key_secret(&arguments.key)?;
+    let wanted = arguments.hosts(&secret.name_any())?;
     let client = connection.client().await?;
     let existing = all_hosts(&client).await?;
-    let wanted: Vec<Host> =
-        arguments.logins.iter().map(|login| arguments.host(login, &secret.name_any())).collect();
-    let known = |host: &Host| existing.iter().find(|known| known.name_any() == host.name_any());
+    wanted.iter().try_for_each(|host| existing.ensure_parses(&host.name_any()))?;
+    let known = |host: &Host| existing.parsed.iter().find(|known| known.name_any() == host.name_any());
     for (host, known) in wanted.iter().filter_map(|host| Some((host, known(host)?))) {
-        let (name, address) = (host.name_any(), &known.spec.address);
-        ensure!(*address == host.spec.address, "Host {name} exists, at {address}; give another --name");
+        let (name, HostSpec { address, port, .. }) = (host.name_any(), &known.spec);
+        ensure!(
+            (address, *port) == (&host.spec.address, host.spec.port),
+            "Host {name} exists, at {address} port {port}; give another --name, or if that machine has \
+             moved, say so with `kubectl edit host {name}`"
+        );
         ensure!(
             known.metadata.deletion_timestamp.is_none(),
             "Host {name} is being removed; see `boatswain why host/{name}`"
@@ -99,7 +103,39 @@ pub async fn run(connection: &Connection, arguments: Add) -> Result<ExitCode> {
     follow(client, stored, Goal::Ready, &arguments.waiting).await
 }
 
+/// Checks for a DNS subdomain, as the API server would only after the key is stored.
+fn object_name(name: &str) -> Result<String> {
+    let is_label = |label: &str| {
+        !label.is_empty()
+            && label.trim_matches('-') == label
+            && label.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-')
+    };
+    ensure!(
+        name.len() <= 253 && name.split('.').all(is_label),
+        "expected at most 253 lower-case letters, digits, dots and dashes, with a letter or digit at each \
+         end and beside each dot"
+    );
+    Ok(name.to_owned())
+}
+
 impl Add {
+    /// One Host for each login. A login that is given twice counts once.
+    fn hosts(&self, key_secret: &str) -> Result<Vec<Host>> {
+        let mut hosts: Vec<Host> = Vec::new();
+        for host in self.logins.iter().map(|login| self.host(login, key_secret)) {
+            let name = host.name_any();
+            object_name(&name).with_context(|| format!("{name} cannot name a Host, so give --name"))?;
+            match hosts.iter().find(|earlier| earlier.name_any() == name) {
+                Some(earlier) => ensure!(
+                    earlier.spec == host.spec,
+                    "two logins would both be Host {name}; give one, or add each with its own --name"
+                ),
+                None => hosts.push(host),
+            }
+        }
+        Ok(hosts)
+    }
+
     fn host(&self, login: &Login, key_secret: &str) -> Host {
         let defaults = HostSpec::new(&login.address, &login.user, key_secret);
         let bastion = self.bastion.as_ref().map(|bastion| Bastion {

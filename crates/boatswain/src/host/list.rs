@@ -12,7 +12,7 @@ use serde_json::json;
 use super::{all_hosts, is_ready, node_name};
 use crate::{
     connection::Connection,
-    output::{Output, table},
+    output::{Output, exit_code, table},
 };
 
 #[derive(Args)]
@@ -72,9 +72,10 @@ impl Summary {
 }
 
 pub async fn run(connection: &Connection, arguments: List) -> Result<ExitCode> {
-    let hosts: Vec<Summary> = all_hosts(&connection.client().await?).await?.iter().map(Summary::of).collect();
+    let all = all_hosts(&connection.client().await?).await?;
+    let hosts: Vec<Summary> = all.parsed.iter().map(Summary::of).collect();
     arguments.output.print(&json!({ "hosts": hosts }), || {
-        if hosts.is_empty() {
+        if hosts.is_empty() && all.malformed.is_empty() {
             eprintln!("There are no Hosts. `boatswain host add USER@ADDRESS --key FILE` adds one.");
             return String::new();
         }
@@ -83,5 +84,5 @@ pub async fn run(connection: &Connection, arguments: List) -> Result<ExitCode> {
             hosts.iter().map(Summary::row),
         )
     })?;
-    Ok(ExitCode::SUCCESS)
+    Ok(exit_code(!all.malformed.is_empty() || hosts.iter().any(|host| !host.blockers.is_empty())))
 }

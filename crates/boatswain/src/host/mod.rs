@@ -9,7 +9,7 @@ mod remove;
 
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use boatswain_api::Host;
 use clap::Subcommand;
 use kube::{Api, Client, ResourceExt, api::ListParams, core::DeserializeGuard};
@@ -37,23 +37,44 @@ pub async fn run(connection: &Connection, command: Command) -> Result<ExitCode> 
     }
 }
 
-/// Every Host that parses. One that does not is named on standard error.
-async fn all_hosts(client: &Client) -> Result<Vec<Host>> {
+struct Hosts {
+    parsed: Vec<Host>,
+    /// The names of the others.
+    malformed: Vec<String>,
+}
+
+impl Hosts {
+    /// The controller passes over a Host that does not parse, so it could neither join nor clean its machine.
+    fn ensure_parses(&self, name: &str) -> Result<()> {
+        let name = name.strip_prefix("host/").unwrap_or(name);
+        ensure!(
+            !self.malformed.iter().any(|malformed| malformed == name),
+            "Host {name} does not parse, so boatswain cannot act on it; correct it with \
+             `kubectl edit host {name}`, and try again"
+        );
+        Ok(())
+    }
+}
+
+/// Every Host. One that does not parse is named on standard error.
+async fn all_hosts(client: &Client) -> Result<Hosts> {
     let list = match Api::<DeserializeGuard<Host>>::all(client.clone()).list(&ListParams::default()).await {
         Err(kube::Error::Api(status)) if status.code == 404 => {
             bail!("this cluster does not know Hosts; run `boatswain install` first")
         }
         list => list.context("cannot list the Hosts")?,
     };
-    let parsed = list.items.into_iter().filter_map(|host| {
+    let mut hosts = Hosts { parsed: Vec::new(), malformed: Vec::new() };
+    for host in list {
         let name = host.name_any();
-        host.0
-            .inspect_err(|_| {
-                eprintln!("warning: Host/{name} does not parse; see `boatswain why host/{name}`")
-            })
-            .ok()
-    });
-    Ok(parsed.collect())
+        if let Ok(host) = host.0 {
+            hosts.parsed.push(host);
+        } else {
+            eprintln!("warning: Host/{name} does not parse; see `boatswain why host/{name}`");
+            hosts.malformed.push(name);
+        }
+    }
+    Ok(hosts)
 }
 
 /// The Host of exactly this name. Its Node's name or its address gets a hint, never a guess.

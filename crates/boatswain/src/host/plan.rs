@@ -37,7 +37,11 @@ pub struct Plan {
 pub async fn run(connection: &Connection, arguments: Plan) -> Result<ExitCode> {
     let (proposed, profiles) = read_files(&arguments.files)?;
     let runtime = Runtime::new(connection.config().await?, true)?;
-    let mut hosts = all_hosts(&runtime.client()).await?;
+    let all = all_hosts(&runtime.client()).await?;
+    if arguments.files.is_empty() {
+        arguments.names.iter().try_for_each(|name| all.ensure_parses(name))?;
+    }
+    let mut hosts = all.parsed;
     let proposed_names: Vec<String> = proposed.iter().map(ResourceExt::name_any).collect();
     for host in proposed {
         match hosts.iter_mut().find(|known| known.name_any() == host.name_any()) {

@@ -27,8 +27,9 @@ pub async fn run(connection: &Connection, arguments: Remove) -> Result<ExitCode>
     let client = connection.client().await?;
     let all = all_hosts(&client).await?;
     // Every name is checked before the first is deleted.
+    arguments.names.iter().try_for_each(|name| all.ensure_parses(name))?;
     let hosts =
-        arguments.names.iter().map(|name| find(&all, name).cloned()).collect::<Result<Vec<Host>>>()?;
+        arguments.names.iter().map(|name| find(&all.parsed, name).cloned()).collect::<Result<Vec<Host>>>()?;
     let api = Api::<Host>::all(client.clone());
     for host in &hosts {
         delete_exactly(&api, &host.name_any(), &host.uid().unwrap_or_default()).await?;
