@@ -48,7 +48,10 @@ install_rust() {
 # Debian's package would also start a registry that listens on every address.
 install_registry() {
   if has docker-registry; then return; fi
-  if has systemctl; then as_root systemctl -q mask docker-registry.service 2>/dev/null || true; fi
+  if has apt-get && has systemctl && as_root systemctl -q mask docker-registry.service 2>/dev/null; then
+    echo "Masked docker-registry.service, so that the package starts no registry on this machine." \
+      "To undo: systemctl unmask docker-registry.service" >&2
+  fi
   install_packages docker-registry:docker-registry
 }
 
