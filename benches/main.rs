@@ -17,7 +17,9 @@ async fn main() {
     println!("{:<58}{:>12}{:>12}{:>8}", "", "boatswain", "floor", "ratio");
     approval::measure().await;
     join::measure().await;
-    println!("\nTargets: approval within 3 times its floor; at most 8 SSH commands a join; 25 MiB when idle.");
+    println!(
+        "\nTargets: approval within 3 times its floor; at most 8 SSH commands a join; 25 MiB when idle."
+    );
 }
 
 fn median(mut samples: Vec<Duration>) -> Duration {
