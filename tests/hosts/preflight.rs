@@ -63,6 +63,26 @@ mod extended {
     }
 
     #[tokio::test(flavor = "multi_thread")]
+    async fn a_request_that_keeps_failing_is_a_blocker_too() {
+        let Some(world) = World::real().await else { return };
+        let host = world.boot().await;
+        let webhook = json!({
+            "name": "down.example.com", "admissionReviewVersions": ["v1"], "sideEffects": "None",
+            "clientConfig": {"url": "https://127.0.0.1:1"},
+            "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": "kube-system"}},
+            "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["secrets"]}],
+        });
+        let (group, kind) = ("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration");
+        world.apply(json!({"apiVersion": group, "kind": kind, "metadata": {"name": "down"}, "webhooks": [webhook]})).await;
+        let _controller = world.controller(&[]);
+
+        let blocked = world.add(&host, &[]).await.stdout;
+        assert!(blocked.contains("ApiRefused") && blocked.contains("down.example.com"), "{blocked}");
+        world.kubectl(&["delete", kind, "down"]).await.ok();
+        world.settled(host.name()).await;
+    }
+
+    #[tokio::test(flavor = "multi_thread")]
     async fn a_cluster_that_refuses_the_token_is_a_blocker() {
         let Some(world) = World::real().await else { return };
         let host = world.boot().await;

@@ -25,6 +25,8 @@ pub(crate) struct Memory {
     pub drained_at: Option<Instant>,
     /// How many probes in a row have ended in a blocker.
     pub blocked_probes: u32,
+    /// How many reconciles in a row have ended in a failed request.
+    pub api_failures: u32,
 }
 
 impl Memory {
@@ -41,6 +43,7 @@ impl Memory {
             switch_failure: None,
             drained_at: None,
             blocked_probes: 0,
+            api_failures: 0,
         }
     }
 

@@ -26,6 +26,8 @@ use crate::{
 const BLOCKED_RETRY: Backoff = Backoff { first: Duration::from_secs(2), cap: Duration::from_secs(120) };
 /// Far more steps than the longest path has.
 const STEP_LIMIT: usize = 32;
+/// With the queue's back-off, this is about ten seconds of failing.
+const FAILURES_BEFORE_BLOCKER: u32 = 8;
 
 /// The state of one reconcile.
 pub(crate) struct Pass<'a> {
@@ -79,10 +81,14 @@ pub(crate) async fn reconcile(context: Arc<Context>, name: String) -> Result<Nex
     let (Some(host), Some(uid)) = (host, uid) else { return Ok(Next::OnChange) };
     let mut memory = remembered.unwrap_or_else(|| Memory::new(uid));
     let outcome = async { Pass::new(&context, &mut memory, host).await?.run().await }.await;
+    memory.api_failures = if outcome.is_ok() { 0 } else { memory.api_failures.saturating_add(1) };
+    let first_failure = memory.api_failures == 1;
     context.memories.lock().insert(name, memory);
     match outcome {
         // Someone else wrote first, which is ordinary.
-        Err(error) if error.code() == Some(409) => Ok(Next::After(Duration::from_millis(50))),
+        Err(error) if error.code() == Some(409) && first_failure => {
+            Ok(Next::After(Duration::from_millis(50)))
+        }
         outcome => outcome,
     }
 }
@@ -153,6 +159,10 @@ impl<'a> Pass<'a> {
             Err(error) if error.is_refusal() => {
                 let blockers = vec![refusal(&self.host, &error)];
                 self.stop(blockers, None).await
+            }
+            Err(error) if self.memory.api_failures >= FAILURES_BEFORE_BLOCKER => {
+                let blockers = vec![refusal(&self.host, &error)];
+                self.stop(blockers, None).await.and(Err(error))
             }
             outcome => outcome,
         };
@@ -277,6 +287,6 @@ fn refusal(host: &Host, error: &ApiError) -> Blocker {
         Reason::ApiRefused,
         ObjectRef::of(host),
         format!("The controller {}", error_chain(error)),
-        "Run `boatswain install` again to restore its permissions, or allow the request in the policy that refused it.",
+        "Run `boatswain install` again to restore its permissions, or mend the policy or webhook that refused it.",
     )
 }
