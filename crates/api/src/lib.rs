@@ -14,6 +14,7 @@ pub mod operators;
 mod profile;
 mod reason;
 pub mod releases;
+mod settings;
 pub mod text;
 pub mod windows;
 
@@ -32,6 +33,7 @@ pub use profile::{
     ExtraFile, Halt, HostProfile, HostProfileSpec, HostProfileStatus, Mirror, NodeTaint, Proxy, TaintEffect,
 };
 pub use reason::Reason;
+pub use settings::SettingsEntries;
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::CustomResourceExt;

@@ -1,6 +1,6 @@
 //! What an administrator has set in the ConfigMap `operator-settings`.
 
-use boatswain_api::{Blocker, ObjectRef, Reason, names::NAMESPACE, operators::names::SETTINGS_CONFIG_MAP};
+use boatswain_api::{Blocker, SettingsEntries, operators::names::SETTINGS_CONFIG_MAP};
 use boatswain_registry::{Mirror, cluster::CA_KEY};
 use jiff::SignedDuration;
 use k8s_openapi::api::core::v1::ConfigMap;
@@ -22,42 +22,28 @@ pub(crate) struct Settings {
 impl Settings {
     /// A slip must not fall back to a default, which may pull from elsewhere.
     pub(crate) fn of(stored: Option<&ConfigMap>) -> Result<Self, Box<Blocker>> {
-        let mut data = stored.and_then(|stored| stored.data.clone()).unwrap_or_default();
-        let invalid = |key: &str, problem: &str| {
-            let object = ObjectRef::namespaced("ConfigMap", NAMESPACE, SETTINGS_CONFIG_MAP);
-            let remedy =
-                format!("Correct it with `kubectl -n {NAMESPACE} edit configmap {SETTINGS_CONFIG_MAP}`.");
-            Box::new(Blocker::new(
-                Reason::InvalidSpec,
-                object.clone(),
-                format!("{object}, key {key}: {problem}."),
-                remedy,
-            ))
-        };
-        if let Some(key) = stored.and_then(|stored| stored.binary_data.as_ref()?.keys().next()) {
-            return Err(invalid(key, "not UTF-8 text; save it as that"));
-        }
-        let mut take =
-            |key: &str| data.remove(key).map(|text| text.trim_start_matches('\u{feff}').trim().to_owned());
-        let (mirrors, trusted) = (take("mirrors").unwrap_or_default(), take(CA_KEY).unwrap_or_default());
-        let mut duration = |key: &str, default: &str, least: i64| {
-            let parsed = take(key).as_deref().unwrap_or(default).parse::<SignedDuration>().ok();
-            let problem = format!("not a duration such as {default}, between {least}s and ten years");
-            parsed.filter(|it| it.as_secs() >= least && *it <= LONGEST).ok_or_else(|| invalid(key, &problem))
-        };
+        let mut entries = SettingsEntries::of(SETTINGS_CONFIG_MAP, stored)?;
         let settings = Self {
-            mirrors: Mirror::parse_lines(&mirrors)
-                .ok_or_else(|| invalid("mirrors", "each line is SOURCE=MIRROR[,MIRROR…]"))?,
-            trusted,
-            install_timeout: duration("install-timeout", "5m", 1)?,
-            health_grace: duration("health-grace", "2m", 0)?,
-            certificate_lifetime: duration("certificate-lifetime", "17520h", 10)?,
+            mirrors: Mirror::parse_lines(&entries.take("mirrors", ""))
+                .ok_or_else(|| entries.invalid("mirrors", "each line is SOURCE=MIRROR[,MIRROR…]"))?,
+            trusted: entries.take(CA_KEY, ""),
+            install_timeout: duration(&mut entries, "install-timeout", "5m", 1)?,
+            health_grace: duration(&mut entries, "health-grace", "2m", 0)?,
+            certificate_lifetime: duration(&mut entries, "certificate-lifetime", "17520h", 10)?,
         };
-        match data.keys().next() {
-            Some(key) => Err(invalid(key, "unknown; check its spelling, or remove it")),
-            None => Ok(settings),
-        }
+        entries.finish().map(|()| settings)
     }
+}
+
+fn duration(
+    entries: &mut SettingsEntries,
+    key: &str,
+    default: &str,
+    least: i64,
+) -> Result<SignedDuration, Box<Blocker>> {
+    let parsed = entries.take(key, default).parse::<SignedDuration>().ok();
+    let problem = format!("not a duration such as {default}, between {least}s and ten years");
+    parsed.filter(|it| it.as_secs() >= least && *it <= LONGEST).ok_or_else(|| entries.invalid(key, &problem))
 }
 
 #[cfg(test)]

@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 
 use boatswain_api::{
-    Blocker, ObjectRef, Reason,
+    Blocker, ObjectRef, Reason, SettingsEntries,
     names::NAMESPACE,
     releases::{ClusterVersion, names},
 };
@@ -85,51 +85,30 @@ impl Surroundings {
 impl Settings {
     /// A slip must not fall back to a default, which may select other objects or trust less.
     pub(crate) fn of(stored: Option<&ConfigMap>) -> Result<Self, Box<Blocker>> {
-        let mut data = stored.and_then(|stored| stored.data.clone()).unwrap_or_default();
-        let invalid = |key: &str, problem: &str| {
-            let object = ObjectRef::namespaced("ConfigMap", NAMESPACE, names::SETTINGS_CONFIG_MAP);
-            let remedy = format!("Correct it with `kubectl -n {NAMESPACE} edit configmap {}`.", object.name);
-            Box::new(Blocker::new(
-                Reason::InvalidSpec,
-                object.clone(),
-                format!("{object}, key {key}: {problem}."),
-                remedy,
-            ))
-        };
-        if let Some(key) = stored.and_then(|stored| stored.binary_data.as_ref()?.keys().next()) {
-            return Err(invalid(key, "not UTF-8 text; save it as that, and a key in armoured form"));
-        }
-        let trust = data.extract_if(.., |key, _| trust::is_entry(key)).collect();
-        let mut take = |key: &str, default: &str| {
-            let text = data.remove(key).map(|text| text.trim_start_matches('\u{feff}').trim().to_owned());
-            text.unwrap_or_else(|| default.to_owned())
-        };
+        let mut entries = SettingsEntries::of(names::SETTINGS_CONFIG_MAP, stored)?;
+        let trust = entries.unread.extract_if(.., |key, _| trust::is_entry(key)).collect();
         let list = |text: String| words(&text).into_iter().map(str::to_owned).collect();
-        let prometheus = Some(take("prometheus-url", "")).filter(|url| !url.is_empty());
+        let prometheus = Some(entries.take("prometheus-url", "")).filter(|url| !url.is_empty());
         let settings = Self {
-            profile: take("profile", DEFAULT_PROFILE),
-            exclude: take("exclude", ""),
-            feature_set: take("feature-set", "Default"),
-            predecessors: list(take(
-                "take-over",
-                &[&[names::UPSTREAM][..], &Manager::KUBECTL].concat().join(","),
-            )),
-            optional_groups: list(take("optional-groups", OPTIONAL_GROUPS)),
-            mirrors: Mirror::parse_lines(&take("mirrors", ""))
-                .ok_or_else(|| invalid("mirrors", "each line is SOURCE=MIRROR[,MIRROR…]"))?,
-            trusted: take(CA_KEY, ""),
+            profile: entries.take("profile", DEFAULT_PROFILE),
+            exclude: entries.take("exclude", ""),
+            feature_set: entries.take("feature-set", "Default"),
+            predecessors: list(
+                entries.take("take-over", &[&[names::UPSTREAM][..], &Manager::KUBECTL].concat().join(",")),
+            ),
+            optional_groups: list(entries.take("optional-groups", OPTIONAL_GROUPS)),
+            mirrors: Mirror::parse_lines(&entries.take("mirrors", ""))
+                .ok_or_else(|| entries.invalid("mirrors", "each line is SOURCE=MIRROR[,MIRROR…]"))?,
+            trusted: entries.take(CA_KEY, ""),
             prometheus: prometheus
-                .map(|url| web_url(&url).ok_or_else(|| invalid("prometheus-url", "not an HTTP URL")))
+                .map(|url| web_url(&url).ok_or_else(|| entries.invalid("prometheus-url", "not an HTTP URL")))
                 .transpose()?,
             trust,
         };
         if !FEATURE_SETS.contains(&settings.feature_set.as_str()) {
-            return Err(invalid("feature-set", &format!("none of {}", FEATURE_SETS.join(", "))));
+            return Err(entries.invalid("feature-set", &format!("none of {}", FEATURE_SETS.join(", "))));
         }
-        match data.keys().next() {
-            Some(key) => Err(invalid(key, "unknown; check its spelling, or remove it")),
-            None => Ok(settings),
-        }
+        entries.finish().map(|()| settings)
     }
 
     pub(crate) fn manager(&self) -> Manager {
