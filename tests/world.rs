@@ -14,7 +14,7 @@ use kube::{
     config::{KubeConfigOptions, Kubeconfig},
 };
 use serde_json::{Value, json};
-use tokio::sync::{Mutex, MutexGuard};
+use tokio::sync::{Semaphore, SemaphorePermit};
 
 use crate::controller::Controller;
 
@@ -22,12 +22,13 @@ pub const PROGRAM: &str = env!("CARGO_BIN_EXE_boatswain");
 /// Short enough that a dead node is noticed soon, and long enough that a busy machine kills none.
 const NODE_GRACE_SECONDS: u32 = 16;
 
-/// A control plane and its hosts keep two cores busy, so worlds take turns.
-static TURN: Mutex<()> = Mutex::const_new(());
+/// A control plane with real hosts keeps two cores busy, and runs alone. Two without them run side by side.
+const CORES: u32 = 2;
+static TURNS: Semaphore = Semaphore::const_new(CORES as usize);
 static SERIAL: AtomicU32 = AtomicU32::new(0);
 
-pub async fn take_turn() -> MutexGuard<'static, ()> {
-    TURN.lock().await
+pub async fn take_turn(is_simulated: bool) -> SemaphorePermit<'static> {
+    TURNS.acquire_many(if is_simulated { 1 } else { CORES }).await.unwrap()
 }
 
 pub struct World {
@@ -41,7 +42,7 @@ pub struct World {
     /// The same for Azure, and for Microsoft Entra.
     pub azure_endpoint: Option<String>,
     service_account_token: String,
-    _turn: MutexGuard<'static, ()>,
+    _turn: SemaphorePermit<'static>,
 }
 
 /// What a command printed, and its exit status.
@@ -121,7 +122,7 @@ impl World {
     }
 
     async fn start(options: Options) -> Self {
-        let turn = take_turn().await;
+        let turn = take_turn(options.simulated).await;
         let options = Options {
             name: format!("e2e-{}-{}", std::process::id(), SERIAL.fetch_add(1, Ordering::Relaxed)),
             program: PROGRAM.into(),

@@ -10,9 +10,11 @@ const DEADLINE: Duration = Duration::from_secs(180);
 const FIRST_PAUSE: Duration = Duration::from_millis(5);
 const LONGEST_PAUSE: Duration = Duration::from_millis(200);
 
-/// Repeats `check` until it succeeds. After three minutes, panics with `what` and the last error.
+/// Repeats `check` until it succeeds. After three minutes, or `BOATSWAIN_PATIENCE` seconds, panics with `what` and
+/// the last error.
 pub async fn eventually<T, E: Display>(what: &str, check: impl AsyncFnMut() -> Result<T, E>) -> T {
-    eventually_within(DEADLINE, what, check).await
+    let seconds = std::env::var("BOATSWAIN_PATIENCE").ok().and_then(|seconds| seconds.parse().ok());
+    eventually_within(seconds.map_or(DEADLINE, Duration::from_secs), what, check).await
 }
 
 /// As [`eventually`], for what takes longer by design.
