@@ -1,9 +1,11 @@
-//! An install, an upgrade, a rollback and a removal end the same whatever befalls the controller.
+//! An install, an upgrade, a rollback, a removal, a rotation and a change of targets end the same whatever befalls the controller.
 
 mod extended {
     use std::time::Duration;
 
+    use base64::{Engine, engine::general_purpose::STANDARD};
     use boatswain_testkit::{Failure, eventually};
+    use serde_json::json;
 
     use crate::{
         kills::{Victim, points, seed},
@@ -54,6 +56,65 @@ mod extended {
         assert_eq!(states[0], states[2]);
         for point in points(world.proxy.writes().len() - before) {
             killed |= victim.kill_during(point, async { drop(play(world, Some(&states)).await) }).await;
+        }
+        assert!(killed);
+    }
+
+    /// Rotates the certificate of `a`, and moves it to `target`.
+    async fn rotate_and_move(world: &World, [target, former]: [&str; 2], round: usize) {
+        let read = async |object: &str, path: &str| {
+            kubectl(world, &format!("get {object} -o jsonpath={{{path}}}")).await.ok()
+        };
+        let (secret, certificate) = ("secret/a-service-cert", r".data.tls\.crt");
+        let served = read(secret, certificate).await;
+        kubectl(
+            world,
+            &format!("annotate --overwrite csv/a.v1.0.0 boatswain.dev/rotate-certificates={round}"),
+        )
+        .await
+        .ok();
+        patch(world, "og/ops", json!({ "spec": { "targetNamespaces": [target] } })).await;
+        eventually("the new certificate alone to be trusted, in the new target", async || {
+            let trusted = read("validatingwebhookconfigurations", "..caBundle").await;
+            let authorities =
+                String::from_utf8(STANDARD.decode(&trusted).unwrap()).unwrap().matches("BEGIN").count();
+            let bound = kubectl(
+                world,
+                "get rolebindings -A -l olm.owner=a.v1.0.0 -o jsonpath={..metadata.namespace}",
+            )
+            .await
+            .ok();
+            let is_rotated = authorities == 1
+                && read(secret, ".data.olmCAKey").await == trusted
+                && read(secret, certificate).await != served;
+            let is_moved =
+                bound.split(' ').any(|it| it == target) && !bound.split(' ').any(|it| it == former);
+            holds(
+                is_rotated
+                    && is_moved
+                    && read("validatingwebhookconfigurations", "..values[0]").await == target,
+                (authorities, bound),
+            )
+        })
+        .await;
+        await_only(world, "a.v1.0.0").await;
+    }
+
+    #[tokio::test(flavor = "multi_thread")]
+    async fn a_rotation_and_a_change_of_targets_survive_a_kill_after_a_write() {
+        let world = &prepare(World::simulated().await).await;
+        let (_node, mut victim) = (add_node(world).await, Victim::start(world, controller));
+        let validating = op("a", "1.0.0").with_webhooks().with(|op| {
+            op.csv["spec"]["webhookdefinitions"].as_array_mut().unwrap().pop();
+            op.csv["spec"]["installModes"] = json!([{ "type": "SingleNamespace", "supported": true }]);
+        });
+        publish(world, &[validating]).await;
+        operator(world, "install a --targets default").await.ok();
+        let (before, mut targets, mut killed) = (world.proxy.writes().len(), ["olm", "default"], false);
+        rotate_and_move(world, targets, 0).await;
+        for point in points(world.proxy.writes().len() - before) {
+            targets.reverse();
+            killed |= victim.kill_during(point, rotate_and_move(world, targets, point)).await;
         }
         assert!(killed);
     }

@@ -9,10 +9,6 @@ mod extended {
         world::{World, holds},
     };
 
-    async fn await_right(world: &World, account: &str, words: &str, is_held: bool) {
-        eventually(words, async || holds(may(world, account, words).await == is_held, !is_held)).await;
-    }
-
     async fn await_targets(world: &World, targets: &str) {
         awaited(world, HOME, "deployment/a", |it| {
             it["spec"]["template"]["metadata"]["annotations"]["olm.targetNamespaces"] == targets

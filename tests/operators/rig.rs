@@ -82,6 +82,16 @@ impl Op {
         &mut self.csv["spec"]["install"]["spec"]["deployments"][0]["spec"]["template"]["spec"]
     }
 
+    /// It serves `v1` and stores `v2`.
+    pub fn storing_v2(self) -> Self {
+        self.with(|op| {
+            let versions = op.objects[0]["spec"]["versions"].as_array_mut().unwrap();
+            let mut v2 = versions[0].clone();
+            (v2["name"], versions[0]["storage"]) = (json!("v2"), json!(false));
+            versions.push(v2);
+        })
+    }
+
     /// Its pods find no Node.
     pub fn broken(self) -> Self {
         self.with(|op| op.pod()["nodeSelector"] = json!({ "nowhere": "true" }))
@@ -286,4 +296,8 @@ pub async fn await_nothing_left(world: &World) {
 
 pub async fn may(world: &World, account: &str, words: &str) -> bool {
     kubectl(world, &format!("auth can-i --as=system:serviceaccount:{HOME}:{account} {words}")).await.code == 0
+}
+
+pub async fn await_right(world: &World, account: &str, words: &str, is_held: bool) {
+    eventually(words, async || holds(may(world, account, words).await == is_held, !is_held)).await;
 }

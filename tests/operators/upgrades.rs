@@ -9,19 +9,10 @@ mod extended {
         &mut op.objects[0]["spec"]["versions"][position]
     }
 
-    /// It serves `v1` and stores `v2`.
-    fn storing_v2(op: Op) -> Op {
-        op.with(|op| {
-            let mut v2 = version(op, 0).clone();
-            (v2["name"], version(op, 0)["storage"]) = (json!("v2"), json!(false));
-            op.objects[0]["spec"]["versions"].as_array_mut().unwrap().push(v2);
-        })
-    }
-
     #[tokio::test(flavor = "multi_thread")]
     async fn an_upgrade_waits_for_the_operators_word_and_for_objects_that_its_crds_would_refuse() {
         let (.., world) = &start().await;
-        publish(world, &[storing_v2(op("a", "1.0.0"))]).await;
+        publish(world, &[op("a", "1.0.0").storing_v2()]).await;
         operator(world, "install a").await.ok();
         world.apply(json!({ "apiVersion": "a.example/v1", "kind": "Thing", "metadata": { "name": "t", "namespace": HOME }, "size": "large" })).await;
         let busy = json!({ "spec": { "conditions": [{ "type": "Upgradeable", "status": "False", "reason": "Migrating", "message": "data is on the move" }] } });
@@ -43,10 +34,10 @@ mod extended {
         })
         .await;
 
-        let strict = storing_v2(op("a", "1.1.0").with(|op| {
+        let strict = op("a", "1.1.0").storing_v2().with(|op| {
             version(op, 0)["schema"]["openAPIV3Schema"]["properties"] =
-                json!({ "size": { "type": "integer" } })
-        }));
+                json!({ "size": { "type": "integer" } });
+        });
         publish(world, &[strict]).await;
         await_phase(world, "a.v1.1.0", "Pending", "OperatorConditionNotUpgradeable").await;
         told(world, "sub/a", "data is on the move").await;
@@ -64,7 +55,7 @@ mod extended {
         publish(world, &[op("a", "1.2.0")]).await;
         told(world, "sub/a", "would lose its version v2").await;
         awaited(world, HOME, "sub/a", |it| it["status"]["state"] == "UpgradeFailed").await;
-        publish(world, &[storing_v2(op("a", "1.3.0"))]).await;
+        publish(world, &[op("a", "1.3.0").storing_v2()]).await;
         await_only(world, "a.v1.3.0").await;
     }
 
@@ -77,7 +68,7 @@ mod extended {
         let (fresh, pods) = (owned(world).await, kubectl(world, "get pods -o name").await.ok());
 
         let extra = json!({ "apiVersion": "v1", "kind": "ConfigMap", "metadata": { "name": "extra" } });
-        publish(world, &[storing_v2(op("a", "1.1.0")).broken().with(|op| op.objects.push(extra))]).await;
+        publish(world, &[op("a", "1.1.0").storing_v2().broken().with(|op| op.objects.push(extra))]).await;
         told(world, "sub/a", "cannot be scheduled").await;
         assert!(operator(world, "rollback a").await.ok().contains("a.v1.0.0 in ops: Succeeded"));
         awaited(world, HOME, "cm/extra", Value::is_null).await;
@@ -92,13 +83,13 @@ mod extended {
             false
         );
 
-        publish(world, &[storing_v2(op("a", "1.2.0")).broken()]).await;
+        publish(world, &[op("a", "1.2.0").storing_v2().broken()]).await;
         await_phase(world, "a.v1.2.0", "Failed", "InstallCheckFailed").await;
-        publish(world, &[storing_v2(op("a", "1.3.0"))]).await;
+        publish(world, &[op("a", "1.3.0").storing_v2()]).await;
         await_only(world, "a.v1.3.0").await;
 
         // One that came up, and whose predecessor is gone.
-        publish(world, &[storing_v2(op("a", "1.4.0"))]).await;
+        publish(world, &[op("a", "1.4.0").storing_v2()]).await;
         await_only(world, "a.v1.4.0").await;
         operator(world, "rollback a").await.ok();
         await_only(world, "a.v1.3.0").await;
@@ -119,13 +110,13 @@ mod extended {
             kubectl(world, "get crd/things.a.example -o jsonpath={.status.storedVersions}").await.ok()
         });
 
-        publish(world, &[storing_v2(op("a", "1.1.0")).with_webhooks().broken()]).await;
+        publish(world, &[op("a", "1.1.0").storing_v2().with_webhooks().broken()]).await;
         told(world, "sub/a", "cannot be scheduled").await;
         assert_eq!(stored().await, r#"["v1"]"#);
         operator(world, "rollback a").await.ok();
         assert_eq!(webhook().await, first);
 
-        publish(world, &[storing_v2(op("a", "1.2.0")).with_webhooks()]).await;
+        publish(world, &[op("a", "1.2.0").storing_v2().with_webhooks()]).await;
         await_only(world, "a.v1.2.0").await;
         assert_eq!((stored().await.as_str(), webhook().await), (r#"["v1","v2"]"#, first));
     }

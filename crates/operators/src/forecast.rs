@@ -6,16 +6,12 @@ use boatswain_api::{
     Blocker, ObjectRef, Reason,
     names::NAMESPACE,
     operators::{
-        CatalogSource, ClusterServiceVersion as Csv, InstallPlan, OperatorGroup, PlanRecord, Subscription,
-        WebhookKind,
-        names::{OWNER_LABEL, SETTINGS_CONFIG_MAP},
+        CatalogSource, ClusterServiceVersion as Csv, InstallPlan, OperatorGroup, Pick, PlanRecord,
+        Subscription, WebhookKind, names::SETTINGS_CONFIG_MAP,
     },
     text::error_chain,
 };
-use boatswain_catalog::{
-    Bundle,
-    resolve::{Move, Trouble},
-};
+use boatswain_catalog::{Bundle, resolve::Trouble};
 use boatswain_manifests::{apply::Failure, json::Lookup};
 use boatswain_registry::{Access, Folders, cluster::config_map};
 use boatswain_runtime::{ApiError, ApiResultExt, Guarded};
@@ -28,6 +24,7 @@ use crate::{
     Targets, bundles,
     catalogs::{self, Reach, Served},
     context::applier,
+    family,
     install::flaw_of,
     layout::{
         Care, Inputs, Stage, Step,
@@ -35,8 +32,9 @@ use crate::{
         lay_out, servers,
     },
     naming::short,
+    objects::Owner,
     settings::Settings,
-    subscriptions::{Situation, Source, is_pick_of, serves},
+    subscriptions::{Situation, Source, is_pick_of, pick, serves},
 };
 
 /// What would be installed, or why nothing would.
@@ -143,6 +141,23 @@ pub async fn forecast(
         sources.push(Source { object, served: served.ok(), is_awaited: false });
     }
     let situation = Situation::new(&namespace, subscriptions, csvs, sources);
+    // What waits for approval is shown as it was stored, whatever its image has become since.
+    let plans = list::<InstallPlan>(Api::namespaced(client.clone(), &namespace)).await?;
+    let plans = plans.into_iter().filter(|plan| !plan.spec.approved);
+    let waiting =
+        Vec::from_iter(plans.filter_map(|plan| Some((plan.clone(), PlanRecord::of(&plan.metadata)?))));
+    let is_blind = situation.sources.iter().any(|source| source.served.is_none());
+    let is_its = |plan: &InstallPlan| plan.owner_references().iter().any(|owner| owner.name == name);
+    if let Some((plan, record)) = waiting.iter().find(|(plan, _)| is_blind && is_its(plan)) {
+        forecast.plan = Some(plan.name_any());
+        for pick in &record.picks {
+            match bundles::load(client.clone(), &namespace, &pick.bundle).await? {
+                Some(bundle) => forecast.add(&client, pick, &bundle, (&situation, &targets)).await?,
+                None => forecast.notes.push(format!("The stored bundle of {} has been deleted.", pick.csv)),
+            }
+        }
+        return Ok(forecast);
+    }
     forecast.blockers.extend(situation.obstacle(&subscription));
     let set = situation
         .resolve()
@@ -165,13 +180,6 @@ pub async fn forecast(
         }
         None => {}
     }
-    // What waits for approval is shown as it was stored, whatever its image has become since.
-    let plans = list::<InstallPlan>(Api::namespaced(client.clone(), &namespace))
-        .await?
-        .into_iter()
-        .filter(|plan| !plan.spec.approved);
-    let waiting =
-        Vec::from_iter(plans.filter_map(|plan| Some((plan.clone(), PlanRecord::of(&plan.metadata)?))));
     for (each, served) in
         set.moves.iter().filter_map(|each| Some((each, situation.served().nth(each.catalog)?)))
     {
@@ -186,7 +194,12 @@ pub async fn forecast(
             None => None,
         };
         match if let Some(stored) = stored { Ok(stored) } else { reach.bundle(served, &each.offer).await } {
-            Ok(bundle) => forecast.add(&client, each, served, &bundle, (&namespace, &targets)).await?,
+            Ok(bundle) => {
+                let pick = pick(&situation, each, &bundle, String::new());
+                let deprecation = each.offer.deprecation.as_ref();
+                forecast.notes.extend(deprecation.map(|why| format!("{} is deprecated: {why}", pick.csv)));
+                forecast.add(&client, &pick, &bundle, (&situation, &targets)).await?;
+            }
             Err(trouble) => forecast.blockers.push(bundles::unfetched(served, &each.offer, &trouble)),
         }
     }
@@ -210,12 +223,11 @@ impl Forecast {
     async fn add(
         &mut self,
         client: &Client,
-        each: &Move,
-        served: &Served,
+        pick: &Pick,
         bundle: &Bundle,
-        (namespace, targets): (&str, &Targets),
+        (situation, targets): (&Situation, &Targets),
     ) -> Result<(), Failure> {
-        let mut csv = bundle.csv.clone();
+        let (mut csv, namespace) = (bundle.csv.clone(), situation.namespace.as_str());
         csv.metadata.namespace = Some(namespace.to_owned());
         let (spec, name) = (&csv.spec, csv.name_any());
         if let Some((_, flaw)) = flaw_of(spec) {
@@ -239,7 +251,7 @@ impl Forecast {
                 "Choose another namespace, or other targets.",
             ));
         }
-        self.notes.extend(each.offer.deprecation.as_ref().map(|why| format!("{name} is deprecated: {why}")));
+
         let mut inputs = Inputs::new(&csv, "", targets.clone());
         // A server is granted more, and is known by its keys.
         for deployment in servers(spec) {
@@ -262,7 +274,7 @@ impl Forecast {
             ));
             Vec::new()
         });
-        let grants = grants(client, &steps, each.replaces.as_ref().map_or("", |old| &old.name)).await?;
+        let grants = grants(client, &steps, (namespace, &pick.package)).await?;
         let webhooks = spec.webhookdefinitions.iter().map(|webhook| match webhook.kind {
             WebhookKind::ValidatingAdmissionWebhook => {
                 format!("validating webhook {}", webhook.generate_name)
@@ -281,12 +293,12 @@ impl Forecast {
             it.items("/template/spec/initContainers").iter().chain(it.items("/template/spec/containers"))
         });
         self.operators.push(PlannedOperator {
-            package: each.offer.package.clone(),
-            version: each.offer.version.to_string(),
-            channel: each.channel.clone(),
-            catalog: crate::naming::key_of(&*served.source),
-            replaces: each.replaces.as_ref().map(|old| old.name.clone()),
-            is_dependency: each.wish.is_none(),
+            package: pick.package.clone(),
+            version: pick.version.clone(),
+            channel: pick.channel.clone(),
+            catalog: format!("{}/{}", pick.catalog_namespace, pick.catalog),
+            replaces: Some(pick.replaces.clone()).filter(|name| !name.is_empty()),
+            is_dependency: situation.subscription(&pick.subscription).is_none(),
             crds: bundle
                 .objects
                 .iter()
@@ -304,15 +316,28 @@ impl Forecast {
     }
 }
 
-/// `replaced` is the ClusterServiceVersion whose roles these would take over.
-async fn grants(client: &Client, steps: &[Step], replaced: &str) -> Result<Vec<Grant>, Failure> {
+/// Whether `live` is another version's of this package, or its owner is gone.
+async fn is_inherited(
+    client: &Client,
+    live: &Value,
+    (namespace, package): (&str, &str),
+) -> Result<bool, ApiError> {
+    let Some(owner) = Owner::named_by(live) else { return Ok(false) };
+    let csvs = list::<Csv>(Api::namespaced(client.clone(), &owner.namespace)).await?;
+    let holder = csvs.iter().find(|csv| !csv.is_copy() && short(&csv.name_any()) == owner.name);
+    Ok(holder.is_none_or(|csv| owner.namespace == namespace && family::package(csv) == package))
+}
+
+/// `operator` is the namespace and the package.
+async fn grants(client: &Client, steps: &[Step], operator: (&str, &str)) -> Result<Vec<Grant>, Failure> {
     // A role that someone else has made stays as it is, whatever the bundle says that it holds.
     let (applier, mut kept) = (applier(client.clone()), Vec::new());
     for step in steps.iter().filter(|step| step.stage == Stage::Roles && step.care == Care::Shared) {
-        let live = applier.read(&step.manifest).await?;
-        kept.extend(
-            live.filter(|live| live.label(OWNER_LABEL) != Some(&short(replaced))).map(|_| &step.manifest.id),
-        );
+        if let Some(live) = applier.read(&step.manifest).await?
+            && !is_inherited(client, &live, operator).await?
+        {
+            kept.push(&step.manifest.id);
+        }
     }
     let grant = |step: &Step| {
         let (binding, place) = (step.manifest.value(), &step.manifest.id.namespace);

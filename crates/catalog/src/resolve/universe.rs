@@ -34,6 +34,8 @@ pub(super) struct Root<'a> {
     pub(super) package: String,
     pub(super) wish: Option<&'a Wish>,
     pub(super) installed: Option<NodeId>,
+    /// The bundle before the installed one, if that is rejected.
+    way_back: Option<String>,
     /// The best comes first, and what is installed last.
     pub(super) options: Vec<NodeId>,
     pub(super) trouble: Option<Trouble>,
@@ -112,12 +114,15 @@ impl<'a> Universe<'a> {
             let id = self.node(offer, home.unwrap_or_default(), channel);
             options.extend((!options.contains(&id)).then_some(id));
         }
+        let way_back = installed
+            .filter(|it| wish.is_some_and(|wish| wish.rejected.contains(&it.offer.name)))
+            .map(|it| it.replaces.clone());
         let installed = installed.map(|installed| {
             self.nodes.push(Node { offer: installed.offer.clone(), place: None, needs: Vec::new() });
             self.nodes.len() - 1
         });
         options.extend(installed);
-        self.roots.push(Root { package: package.to_owned(), wish, installed, options, trouble });
+        self.roots.push(Root { package: package.to_owned(), wish, installed, way_back, options, trouble });
     }
 
     fn node(&mut self, offer: &Arc<Offer>, catalog: usize, channel: &str) -> NodeId {
@@ -196,8 +201,7 @@ impl<'a> Universe<'a> {
             let root = self.root(&offer.package);
             let (wish, replaces) =
                 (root.and_then(|it| it.wish), root.and_then(|it| self.offer(it.installed?)).cloned());
-            let is_rollback =
-                wish.zip(replaces.as_ref()).is_some_and(|(wish, it)| wish.rejected.contains(&it.name));
+            let is_rollback = root.is_some_and(|it| it.way_back.as_ref() == Some(&offer.name));
             let wish = wish.map(|wish| wish.name.clone());
             moves.push(Move { offer: offer.clone(), catalog, channel, wish, replaces, is_rollback });
         }

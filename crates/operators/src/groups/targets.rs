@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use boatswain_api::operators::OperatorGroupSpec;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::core::Selector;
 
 /// The namespaces that an operator serves.
@@ -23,8 +24,11 @@ impl Targets {
 
     /// Those that a group names itself, or else the label selector that finds them.
     pub(crate) fn of_spec(spec: &OperatorGroupSpec) -> Result<Result<Self, String>, String> {
-        let selector =
-            spec.selector.clone().filter(|_| spec.target_namespaces.is_empty()).map(Selector::try_from);
+        let selector = spec.selector.clone().filter(|_| spec.target_namespaces.is_empty());
+        if let Some(flaw) = selector.as_ref().and_then(flaw_of) {
+            return Err(format!("spec.selector: {flaw}"));
+        }
+        let selector = selector.map(Selector::try_from);
         let selector = selector.transpose().map_err(|error| format!("spec.selector: {error}"))?;
         match selector.map(|selector| selector.to_string()).filter(|labels| !labels.is_empty()) {
             Some(labels) => Ok(Err(labels)),
@@ -60,6 +64,22 @@ impl Targets {
     }
 }
 
+/// Put into a query, such a selector would mean another, and may select every namespace.
+fn flaw_of(selector: &LabelSelector) -> Option<String> {
+    let is_word = |text: &str| text.chars().all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c));
+    let equal = selector.match_labels.iter().flatten().map(|(key, value)| (key, "In", vec![value]));
+    let others = selector.match_expressions.iter().flatten();
+    let others = others.map(|term| (&term.key, &*term.operator, term.values.iter().flatten().collect()));
+    equal.chain(others).find_map(|(key, operator, values)| {
+        if key.is_empty() || !is_word(key) || !values.iter().all(|value| is_word(value)) {
+            Some(format!("the term for \"{key}\" has a key or a value that no label can have"))
+        } else {
+            (operator.ends_with("In") && values.is_empty())
+                .then(|| format!("the term for {key} has no values"))
+        }
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;
@@ -74,6 +94,19 @@ mod tests {
         assert_eq!(of(json!({ "selector": selector, "targetNamespaces": ["n"] })), Ok(Targets::of(["n"])));
         for spec in [json!({}), json!({ "selector": {} }), json!({ "targetNamespaces": [""] })] {
             assert_eq!(of(spec), Ok(Targets::All));
+        }
+    }
+
+    #[test]
+    fn a_malformed_term_selects_nothing_and_not_everything() {
+        for term in [
+            json!({ "key": "", "operator": "Exists" }),
+            json!({ "key": "k", "operator": "NotIn", "values": [] }),
+            json!({ "key": "k", "operator": "In", "values": ["a,b"] }),
+            json!({ "key": "k", "operator": "Like" }),
+        ] {
+            let spec = serde_json::from_value(json!({ "selector": { "matchExpressions": [term] } })).unwrap();
+            assert!(Targets::of_spec(&spec).is_err(), "{term}");
         }
     }
 }

@@ -20,8 +20,13 @@ use crate::{
     naming::{annotation, key_of},
 };
 
-const GROUP_TROUBLES: [&str; 4] =
-    ["NoOperatorGroup", "TooManyOperatorGroups", "NoTargetNamespaces", "UnsupportedOperatorGroup"];
+const GROUP_TROUBLES: [&str; 5] = [
+    "NoOperatorGroup",
+    "TooManyOperatorGroups",
+    "NoTargetNamespaces",
+    "UnsupportedOperatorGroup",
+    "InterOperatorGroupOwnerConflict",
+];
 
 /// The reason for `Failed`, and what to tell a person.
 pub(super) struct Refusal {
@@ -158,9 +163,18 @@ pub(super) fn admit<'a>(
     let is_stranded =
         |csv: &Csv| GROUP_TROUBLES.contains(&csv.reason()) && has_been(csv, CsvPhase::Installing);
     let is_active = |csv: &Csv| has_charge(csv) || csv.phase() == CsvPhase::Replacing || is_stranded(csv);
-    for rival in rivals.iter().filter(|rival| is_active(rival) && (!is_active(csv) || age(rival) < age(csv)))
-    {
-        let theirs = Targets::of(annotation(&**rival, TARGETS_ANNOTATION).split(','));
+    let recorded = |csv: &Csv| Targets::of(annotation(csv, TARGETS_ANNOTATION).split(','));
+    // Age gives no right to namespaces that a rival has served alone.
+    let were_apart = |rival: &Csv| {
+        !Targets::overlap(
+            (&recorded(csv), &namespace),
+            (&recorded(rival), &rival.namespace().unwrap_or_default()),
+        )
+    };
+    let outranks =
+        |rival: &Csv| is_active(rival) && (!is_active(csv) || age(rival) < age(csv) || were_apart(rival));
+    for rival in rivals.iter().filter(|rival| outranks(rival)) {
+        let theirs = recorded(rival);
         if let Some(api) = rival
             .spec
             .owned()

@@ -178,6 +178,15 @@ impl Pass<'_> {
         self.finalize(true).await?;
         let (csv, family) = (self.csv.clone(), Family(self.neighbours));
         condition::mirror(self.context, &csv).await?;
+        let groups = self.context.groups.within(&csv.namespace().unwrap_or_default());
+        let targets = match &groups[..] {
+            [group] => groups::targets(self.context, group),
+            _ => Some(Ok(Targets::All)),
+        };
+        let Some(targets) = targets else { return Ok(None) };
+        if let ([_], Ok(targets)) = (&groups[..], &targets) {
+            self.revoke(targets).await?;
+        }
         let ancestors = family.ancestors(&csv);
         if let Some(successor) = family
             .descendants(&csv)
@@ -192,15 +201,6 @@ impl Pass<'_> {
             } else {
                 Verdict::Replacing(successor.name_any())
             }));
-        }
-        let groups = self.context.groups.within(&csv.namespace().unwrap_or_default());
-        let targets = match &groups[..] {
-            [group] => groups::targets(self.context, group),
-            _ => Some(Ok(Targets::All)),
-        };
-        let Some(targets) = targets else { return Ok(None) };
-        if let ([_], Ok(targets)) = (&groups[..], &targets) {
-            self.revoke(targets).await?;
         }
         let (group, targets) =
             match admission::admit(&csv, &groups, targets, &self.rivals(), &self.context.groups.list()) {

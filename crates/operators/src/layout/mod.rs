@@ -84,7 +84,7 @@ pub(crate) struct Step {
     pub(crate) care: Care,
     /// Whether the bundle asks for it, so that a group's ServiceAccount must have the right to make it.
     pub(crate) is_asked_for: bool,
-    /// The Deployment that must serve before it is made, or before a CRD that exists comes to depend on it.
+    /// The Deployment that must serve before it is made, or before a CRD or a Service that exists comes to depend on it.
     pub(crate) served_by: Option<ObjectId>,
 }
 

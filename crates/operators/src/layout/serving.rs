@@ -110,7 +110,9 @@ fn add_service(draft: &mut Draft<'_>, deployment: &str) {
         json!({ "name": port.to_string(), "port": port, "targetPort": target.map_or(json!(port), |target| json!(target)) })
     });
     let fields = json!({ "spec": { "selector": workload.pointer("/selector/matchLabels"), "ports": Vec::from_iter(ports) } });
-    draft.add(Stage::Supplies, Care::Own, object(("v1", "Service"), &namespace, &service, fields));
+    let step = draft.add(Stage::Supplies, Care::Own, object(("v1", "Service"), &namespace, &service, fields));
+    step.into_iter()
+        .for_each(|it| it.served_by = Some(ObjectId::new("apps", "Deployment", &namespace, deployment)));
 
     let account = Some(workload.text("/template/spec/serviceAccountName")).filter(|name| !name.is_empty());
     let (account, secret) = (account.unwrap_or("default").to_owned(), secret_name(deployment));

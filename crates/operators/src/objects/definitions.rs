@@ -41,6 +41,16 @@ fn served<'a>(crd: &'a Value, name: &str) -> Option<&'a Value> {
     version(crd, name).filter(|version| version.get("served") == Some(&Value::Bool(true)))
 }
 
+fn served_names(crd: &Value) -> impl Iterator<Item = &str> {
+    crd.items("/spec/versions").iter().map(|it| it.text("/name")).filter(|name| served(crd, name).is_some())
+}
+
+/// The versions that `live` serves, and `manifest` does not.
+pub(super) fn withdrawn<'a>(manifest: &Manifest, live: &'a Value) -> Vec<&'a str> {
+    let wanted = manifest.value();
+    served_names(live).filter(|name| served(&wanted, name).is_none()).collect()
+}
+
 pub(super) fn serves(live: &Value, versions: &[String]) -> bool {
     versions.iter().all(|name| served(live, name).is_some())
 }
@@ -72,12 +82,14 @@ pub(super) fn is_of_same_package(manifest: &Manifest, live: &Value) -> bool {
 pub(super) fn interim(manifest: &Manifest, live: &Value) -> Option<Manifest> {
     let (mut wanted, stored) = (manifest.value(), storage(live));
     let service = |crd: &Value, field: &str| {
-        crd.text(&format!("/spec/conversion/webhook/clientConfig/service/{field}")).to_owned()
+        crd.pointer(&format!("/spec/conversion/webhook/clientConfig/service/{field}")).cloned()
     };
-    let is_moved = service(live, "namespace") == service(&wanted, "namespace")
-        && service(live, "name") != service(&wanted, "name");
+    let differs = |field: &str| service(live, field) != service(&wanted, field);
+    let is_moved = !differs("namespace") && (differs("name") || differs("port"));
+    // With one version nothing was converted, and the new pods must not see unconverted objects.
+    let is_introduced = service(live, "name").is_none() && differs("name") && served_names(live).count() > 1;
     let is_stored_anew = storage(&wanted) != stored && version(&wanted, stored).is_some();
-    if is_moved && Owner::named_by(live).is_some() {
+    if (is_moved || is_introduced) && Owner::named_by(live).is_some() {
         json::put(&mut wanted, &["spec", "conversion"], live.pointer("/spec/conversion")?.clone());
     } else if !is_stored_anew {
         return None;

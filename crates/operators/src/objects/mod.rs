@@ -42,7 +42,7 @@ impl Owner {
         }
     }
 
-    fn named_by(live: &Value) -> Option<Self> {
+    pub(crate) fn named_by(live: &Value) -> Option<Self> {
         let [kind, namespace, name] =
             [OWNER_KIND_LABEL, OWNER_NAMESPACE_LABEL, OWNER_LABEL].map(|key| live.label(key));
         Some(Self { kind: kind?.to_owned(), namespace: namespace?.to_owned(), name: name?.to_owned() })

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use boatswain_api::{
-    Blocker, Reason, names,
+    Blocker, ObjectRef, Reason, names,
     operators::{
         ClusterServiceVersion,
         names::{MANAGED_LABEL, MANAGER},
@@ -13,7 +13,7 @@ use boatswain_api::{
 use boatswain_manifests::{
     Manifest,
     apply::{Applier, Failure, Fit},
-    json::Lookup,
+    json::{self, Lookup},
 };
 use boatswain_runtime::{ApiError, ApiResultExt, with_warnings};
 use kube::{
@@ -26,7 +26,8 @@ use serde_json::{Value, json};
 use super::{CSV, Held, Owner, definitions};
 use crate::{
     context::Context,
-    layout::{Care, Step},
+    family::has_charge,
+    layout::{Care, Stage, Step},
     naming::short,
 };
 
@@ -102,13 +103,12 @@ impl<'a> Writer<'a> {
         let holder = live.as_ref().and_then(Owner::named_by);
         let is_held_by =
             |kin: &[Owner]| holder.as_ref().is_some_and(|it| it == self.owner || kin.contains(it));
-        if !is_due && !id.is_crd() && !is_held_by(&self.leaving) {
-            return Done::Later;
-        }
-        let interim = live
-            .as_ref()
-            .filter(|_| !is_due && id.is_crd())
-            .and_then(|live| definitions::interim(&manifest, live));
+        let interim = match (is_due, &live) {
+            (false, Some(live)) if id.is_crd() => definitions::interim(&manifest, live),
+            (false, Some(live)) if id.kind == "Service" => with_ports_of(live, &manifest),
+            (false, _) if step.stage == Stage::Serving && !is_held_by(&self.leaving) => return Done::Later,
+            _ => None,
+        };
         let (is_final, manifest) = (interim.is_none(), interim.unwrap_or(manifest));
         let verify = |live: &Value| {
             if is_final {
@@ -191,12 +191,39 @@ impl<'a> Writer<'a> {
             (Care::Definition { is_brought, .. }, Some(live)) => {
                 let manifest = definitions::fitted(&step.manifest, *is_brought, live);
                 let warning = definitions::check(self.context, &manifest, live).await?;
+                self.spare_sharers(&manifest, live)?;
                 self.remarks.lock().warnings.extend(warning.map(|warning| ("CRDValidation", warning)));
                 manifest
             }
             _ => step.manifest.clone(),
         };
         Ok((manifest, live))
+    }
+
+    /// Refuses to withdraw a version of a CRD that another running operator provides too.
+    fn spare_sharers(&self, manifest: &Manifest, live: &Value) -> Result<(), Done> {
+        let id = &manifest.id;
+        for version in definitions::withdrawn(manifest, live) {
+            let is_harmed = |csv: &ClusterServiceVersion| {
+                let (owner, owned) =
+                    (Owner::of(&ObjectRef::of(csv)), &csv.spec.customresourcedefinitions.owned);
+                has_charge(csv)
+                    && !csv.is_copy()
+                    && owner != *self.owner
+                    && !self.kin.contains(&owner)
+                    && owned.iter().any(|api| api.name == id.name && api.version == version)
+            };
+            if let Some(other) = self.context.csvs.list().into_iter().find(|csv| is_harmed(csv)) {
+                let other = ObjectRef::of(&*other);
+                let message = format!("{id} would no longer serve {version}, which {other} provides too.");
+                let remedy = "Upgrade or remove that operator first. It is checked again.";
+                return Err(Done::Blocked(
+                    Blocker::new(Reason::CrdChangeUnsafe, other, message, remedy),
+                    None,
+                ));
+            }
+        }
+        Ok(())
     }
 
     /// Becomes a second owner of a neighbour's object, so that it does not go with the neighbour.
@@ -347,4 +374,18 @@ impl<'a> Writer<'a> {
             namespace => Api::namespaced_with(client, namespace, &kind.resource),
         }))
     }
+}
+
+/// A Service that still leads to the earlier pods as `live` does, if `manifest` would not.
+fn with_ports_of(live: &Value, manifest: &Manifest) -> Option<Manifest> {
+    let mut wanted = manifest.value();
+    let (held, new) = (live.items("/spec/ports"), wanted.items("/spec/ports"));
+    let are_alike = |a: &Value, b: &Value, fields: &[&str]| fields.iter().all(|it| a.get(it) == b.get(it));
+    if held.iter().all(|old| new.iter().any(|new| are_alike(old, new, &["port", "targetPort"]))) {
+        return None;
+    }
+    let added = new.iter().filter(|new| !held.iter().any(|old| are_alike(old, new, &["port"])));
+    let ports = held.iter().chain(added).cloned().collect();
+    json::put(&mut wanted, &["spec", "ports"], ports);
+    Manifest::new(&manifest.origin, wanted).ok()
 }

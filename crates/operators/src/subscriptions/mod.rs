@@ -29,7 +29,7 @@ use parking_lot::Mutex;
 
 use self::{execution::Planned, plans::Course};
 pub(crate) use self::{
-    plans::is_pick_of,
+    plans::{is_pick_of, pick},
     situation::{Situation, Source, serves},
 };
 use crate::{bundles, context::Context, naming::key_of};

@@ -73,15 +73,17 @@ pub(super) fn course(
         }
         unmade.push(pick.clone());
     }
-    // What a person has approved, or what is begun, goes ahead whatever the catalog says by now.
-    let is_settled =
-        unmade.len() < record.picks.len() || plan.spec.approved && plan.spec.approval == Approval::Manual;
+    // What a person has approved, or what is begun, goes ahead whatever the catalog says by now, unless it is refused.
+    let is_refused = plan.phase() == PlanPhase::Failed && !unmade.is_empty();
+    let is_settled = !is_refused
+        && (unmade.len() < record.picks.len()
+            || plan.spec.approved && plan.spec.approval == Approval::Manual);
     let is_unknown = |pick: &Pick| {
         situation.source(&pick.catalog_namespace, &pick.catalog).is_some_and(|it| it.served.is_none())
     };
     let is_wanted = |set: &Resolution| {
-        set.moves.len() == record.picks.len()
-            && record.picks.iter().all(|pick| set.moves.iter().any(|each| is_pick_of(situation, pick, each)))
+        set.moves.len() == unmade.len()
+            && unmade.iter().all(|pick| set.moves.iter().any(|each| is_pick_of(situation, pick, each)))
             && approval(situation, set) == plan.spec.approval
     };
     let is_blind =
@@ -100,10 +102,14 @@ pub(crate) fn is_pick_of(situation: &Situation, pick: &Pick, each: &Move) -> boo
         && catalog == Some(format!("{}/{}", pick.catalog_namespace, pick.catalog))
 }
 
-/// A plan is manual if a Subscription that it moves is. One that only adds dependencies goes by the whole set.
+/// A plan is manual if a Subscription that it moves is. One that brings back a lost dependency goes by the whole set.
 pub(super) fn approval(situation: &Situation, set: &Resolution) -> Approval {
     let mut concerned: Vec<&String> = set.moves.iter().filter_map(|each| each.wish.as_ref()).collect();
-    if concerned.is_empty() {
+    let is_needed = |dependency: &Move| {
+        let offered = [(*dependency.offer).clone()];
+        set.moves.iter().any(|other| other.offer.unmet_needs(&offered) < other.offer.unmet_needs(&[]))
+    };
+    if concerned.is_empty() || set.moves.iter().any(|each| each.wish.is_none() && !is_needed(each)) {
         concerned.extend(set.wishes.keys());
     }
     let is_manual = |name: &&String| {
@@ -113,7 +119,7 @@ pub(super) fn approval(situation: &Situation, set: &Resolution) -> Approval {
 }
 
 /// One move, whose bundle is stored under `digest`.
-pub(super) fn pick(situation: &Situation, each: &Move, bundle: &Bundle, digest: String) -> Pick {
+pub(crate) fn pick(situation: &Situation, each: &Move, bundle: &Bundle, digest: String) -> Pick {
     let source = situation.served().nth(each.catalog).map(|served| &served.source);
     let (catalog, catalog_namespace) =
         source.map(|it| (it.name_any(), it.namespace().unwrap_or_default())).unwrap_or_default();
