@@ -8,9 +8,10 @@
 //! expand by more than 100,000 values.
 //!
 //! A [`Manifest`] is a document made fit to send. [`apply`] brings a cluster's objects to their manifests, and
-//! [`live`] follows how they fare.
+//! [`live`] follows how they fare. [`bulk`] reads dumps, which those limits would refuse.
 
 pub mod apply;
+pub mod bulk;
 mod diff;
 mod document;
 mod error;

@@ -77,6 +77,17 @@ pub fn time_left(lease: &Lease, now: Timestamp) -> Option<SignedDuration> {
     duration.checked_sub(now.duration_since(spec.renew_time.as_ref()?.0)).filter(SignedDuration::is_positive)
 }
 
+/// Whether these are the labels of one of [`pods`].
+pub fn labels_its_pod(labels: &std::collections::BTreeMap<String, String>) -> bool {
+    let names = |selector: &str, value: &String| {
+        selector.split(['(', ',', ')', '=']).skip(1).any(|name| name == value)
+    };
+    ["k8s-app", "component"]
+        .into_iter()
+        .zip(SELECTORS)
+        .any(|(key, selector)| labels.get(key).is_some_and(|it| names(selector, it)))
+}
+
 /// The pods that may hold the Lease.
 pub async fn pods(client: Client, lease: &Lease) -> Result<Vec<Pod>, ApiError> {
     let namespace = lease.namespace().unwrap_or_default();

@@ -29,9 +29,16 @@ pub struct Malformed {
 #[derive(Clone, Debug)]
 pub struct Guarded<K>(pub Result<K, Malformed>);
 
+impl<K: DeserializeOwned> Guarded<K> {
+    /// From an object's JSON.
+    pub fn parse(text: &str) -> Self {
+        Self(serde_json::from_str(text).map_err(|error| malformed(text, &error)))
+    }
+}
+
 impl<'de, K: DeserializeOwned> Deserialize<'de> for Guarded<K> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Box::<RawValue>::deserialize(deserializer).map(|text| parse(text.get()))
+        Box::<RawValue>::deserialize(deserializer).map(|text| Self::parse(text.get()))
     }
 }
 
@@ -73,7 +80,7 @@ pub(crate) struct Unparsed {
 
 impl Unparsed {
     pub(crate) fn parse<K: DeserializeOwned>(&self) -> Guarded<K> {
-        parse(self.text.get())
+        Guarded::parse(self.text.get())
     }
 }
 
@@ -126,10 +133,6 @@ impl Resource for Unparsed {
     fn meta_mut(&mut self) -> &mut ObjectMeta {
         &mut self.metadata
     }
-}
-
-fn parse<K: DeserializeOwned>(text: &str) -> Guarded<K> {
-    Guarded(serde_json::from_str(text).map_err(|error| malformed(text, &error)))
 }
 
 fn malformed(text: &str, error: &serde_json::Error) -> Malformed {
