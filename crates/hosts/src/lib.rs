@@ -16,6 +16,7 @@ mod controller;
 mod fixtures;
 pub mod inventory;
 mod linux;
+mod logs;
 mod machine;
 mod marks;
 mod memory;
@@ -42,6 +43,7 @@ use boatswain_api::names;
 use boatswain_runtime::Permission;
 
 pub use controller::run;
+pub use logs::service_logs;
 pub use openshift::PERMISSIONS as OPENSHIFT_PERMISSIONS;
 pub use preview::{Preview, PreviewError, preview};
 

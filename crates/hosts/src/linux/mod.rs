@@ -8,4 +8,4 @@ mod request;
 
 pub(crate) use layout::{CLUSTER_CA, NodeSettings, extra_paths, render};
 pub(crate) use report::read_report;
-pub(crate) use request::encode;
+pub(crate) use request::{encode, journal_command};

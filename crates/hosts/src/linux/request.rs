@@ -13,13 +13,22 @@ use crate::{
 
 const AGENT: &str = include_str!("agent.sh");
 
-/// The one command that is ever run. It holds no user's text and no secret, means the same in any login
+/// The one command that the controller runs. It holds no user's text and no secret, means the same in any login
 /// shell, and reads the agent a byte at a time so that the agent's input stays unread.
 fn command_line(user: &str) -> String {
-    let sudo = if user == "root" { "" } else { "sudo -n " };
+    let sudo = sudo(user);
     format!(
         r#"{sudo}sh -c 'read -r n && eval "$(dd bs=1 count=$n 2>/dev/null)"' boatswain "$SSH_CONNECTION""#
     )
+}
+
+fn sudo(user: &str) -> &'static str {
+    if user == "root" { "" } else { "sudo -n " }
+}
+
+/// Prints the end of a unit's journal, and no more than is read of one command.
+pub(crate) fn journal_command(user: &str, unit: &'static str, lines: u32) -> String {
+    format!("{}sh -c 'journalctl --no-pager -o short-iso -n {lines} -u {unit} | tail -c 1000000'", sudo(user))
 }
 
 #[derive(Default)]

@@ -4,6 +4,7 @@
 mod cluster;
 mod kubelet;
 mod layout;
+mod logs;
 mod marks;
 mod paths;
 mod report;
@@ -14,6 +15,7 @@ mod tests;
 
 pub(crate) use cluster::WindowsCluster;
 pub(crate) use layout::{NodeSettings, render};
+pub(crate) use logs::{logs_command, read_logs};
 pub(crate) use marks::{add_cloud_marks, add_marks, pinned_host_key};
 pub(crate) use paths::{CLUSTER_CA, canonical_path};
 pub(crate) use report::{idle_time, read_report};

@@ -110,11 +110,7 @@ pub(crate) fn read_report(
 ) -> Result<Probe, ReportError> {
     let stdout = String::from_utf8_lossy(&output.stdout);
     let stderr = String::from_utf8_lossy(&output.stderr);
-    // A console may break a long line, and the answer itself has no line breaks.
-    let joined = stdout.replace(['\r', '\n'], "");
-    let answer =
-        joined.split_once("boatswain-answer ").and_then(|(_, rest)| rest.rsplit_once(" boatswain-end"));
-    let Some((answer, _)) = answer else {
+    let Some(answer) = answer_in(&stdout) else {
         let words = complaint(&stderr).unwrap_or_else(|| "it printed no error".to_owned());
         return Err(match output.status {
             None => ReportError::Cut,
@@ -122,7 +118,7 @@ pub(crate) fn read_report(
             Some(_) => ReportError::NoAgent(words),
         });
     };
-    match serde_json::from_str(answer) {
+    match serde_json::from_str(&answer) {
         Ok(Answer::Probe(report)) => report.into_probe(previous, now),
         Ok(Answer::Failure(words)) => Err(ReportError::Failed(without_passwords(&words))),
         Ok(Answer::Refusal(Refusal::NotAdministrator)) => Err(ReportError::NotAdministrator),
@@ -131,6 +127,12 @@ pub(crate) fn read_report(
         }
         Err(error) => Err(ReportError::Failed(format!("its answer cannot be read: {error}"))),
     }
+}
+
+/// A console may break a long line, and the answer itself has no line breaks.
+pub(super) fn answer_in(stdout: &str) -> Option<String> {
+    let joined = stdout.replace(['\r', '\n'], "");
+    Some(joined.split_once("boatswain-answer ")?.1.rsplit_once(" boatswain-end")?.0.to_owned())
 }
 
 /// The first error on standard error, which PowerShell wraps in XML.

@@ -33,6 +33,7 @@ const AGENT: &str = scripts!(
     "agent"
 );
 pub(super) const NETWORK_TASK: &str = scripts!("common", "control", "hns", "network-task");
+pub(super) const LOGS: &str = scripts!("common", "logs");
 const LEAVE_TASK: &str = scripts!("common", "hns", "leave-task");
 /// As SFTP spells it.
 const INCOMING: [&str; 2] = ["/C:/Program Files/boatswain", "/C:/Program Files/boatswain/incoming"];
