@@ -7,7 +7,7 @@ export BOATSWAIN_CACHE CARGO_TARGET_DIR PATH
 # Always the whole workspace: another selection would compile the dependencies with other features.
 TEST := cargo test --locked --workspace --no-fail-fast
 
-.PHONY: demo test test-all faults bench image lint toolchain test-tools
+.PHONY: demo test test-all faults bench docs image lint toolchain test-tools
 
 demo: toolchain
 	@scripts/setup.sh demo
@@ -25,6 +25,9 @@ faults: test-tools
 
 bench: test-tools
 	cargo bench --locked --package boatswain --bench figures -- $(PARTS)
+
+docs: toolchain
+	BOATSWAIN_WRITE_DOCS=1 $(TEST) --lib -- the_page_of_reasons
 
 image: toolchain
 	cargo build --locked --release --package boatswain --no-default-features

@@ -1,5 +1,5 @@
 //! `make bench`: each figure beside a floor that is taken in the same run. `PARTS` may name some of
-//! `approval`, `linux`, `windows`, `machines`, `growth`, `aws`, `nodes`, `releases` and `operators`.
+//! `approval`, `linux`, `windows`, `machines`, `growth`, `aws`, `nodes`, `releases`, `operators` and `explain`.
 #![allow(clippy::expect_used, clippy::indexing_slicing, clippy::panic, clippy::unwrap_used)]
 
 #[expect(dead_code, reason = "the scenarios use the rest")]
@@ -10,6 +10,7 @@ mod aws;
 #[expect(dead_code, reason = "the scenarios use the rest")]
 #[path = "../tests/controller.rs"]
 mod controller;
+mod explain;
 #[expect(dead_code, reason = "the scenarios use the rest")]
 #[path = "../tests/machines/fleet.rs"]
 mod fleet;
@@ -71,6 +72,9 @@ async fn main() {
     if chosen("operators") {
         operators::measure().await;
     }
+    if chosen("explain") {
+        explain::measure();
+    }
     println!(
         "\nTargets: approval within 3 times its floor; at most 8 SSH commands a join; 25 MiB when idle.\n\
          On Windows also at most 5 SSH commands a removal, and under 2 s in waits of our own.\n\
@@ -78,7 +82,8 @@ async fn main() {
          42 MiB at 1,000; no more for each of 5,000 than of 500; 1.1 EC2 calls a launch.\n\
          Nodes: a poll costs its pages, and no writes.\n\
          Releases: within 2 times the floor, at 6,000 too; restored within 1 s; no requests once settled.\n\
-         Operators: within 2 times the floor, plus the wait for CRDs; a peak under 60 MiB; no more among 1,000 namespaces."
+         Operators: within 2 times the floor, plus the wait for CRDs; a peak under 60 MiB; no more among 1,000 namespaces.\n\
+         Explanations: a million events under 5 s; a dump of 5,000 Nodes under 3 s; ten times the input, ten times the time."
     );
 }
 

@@ -98,6 +98,7 @@ case ${1:-} in
     ;;
   test)
     { install_registry && install_packages ssh:openssh-client gpg:gnupg; } || echo "The tests that need it are skipped." >&2
+    install_packages chromium:chromium || echo "The tests that need Chromium are skipped." >&2
     install_moto || echo "The tests that need moto are skipped." >&2
     install_release_tools || echo "The tests that need oc or cosign are skipped; with micromamba, both are installed." >&2
     ;;

@@ -8,6 +8,7 @@ mod approver;
 mod controller;
 mod demo;
 mod drain;
+mod explain;
 mod hosts;
 mod install;
 mod instances;

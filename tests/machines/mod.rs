@@ -9,7 +9,7 @@ mod faults;
 pub mod fleet;
 mod health;
 mod lifecycle;
-mod local;
+pub mod local;
 mod over_ssh;
 mod set_faults;
 mod set_steps;

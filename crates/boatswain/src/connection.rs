@@ -100,10 +100,10 @@ impl Connection {
     /// The same target, with a namespace if its kind has one.
     pub async fn complete(&self, client: &Client, target: Option<Target>) -> Result<Option<Target>> {
         match target {
-            Some(Target::MachineApi(object)) => {
+            Some(Target::MachineApi(object)) if object.namespace.is_none() => {
                 Ok(Some(Target::MachineApi(self.locate(client, object).await?)))
             }
-            Some(Target::Operators(object)) => {
+            Some(Target::Operators(object)) if object.namespace.is_none() => {
                 Ok(Some(Target::Operators(self.locate(client, object).await?)))
             }
             other => Ok(other),

@@ -2,23 +2,27 @@
 
 mod components;
 mod connection;
+mod gather;
 mod host;
 mod install;
 mod machine;
 mod operator;
 mod output;
 mod pause;
+mod plugin;
 mod providers;
 mod registries;
 mod release;
 mod run;
+mod status;
+mod timeline;
 mod why;
 
-use std::process::ExitCode;
+use std::{io::Write, process::ExitCode};
 
 use anyhow::{Context, Result};
 use boatswain_api::text::{error_chain, one_line};
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::connection::Connection;
 
@@ -51,6 +55,12 @@ enum Command {
     Operator(operator::Command),
     /// Say what holds an object or the cluster back, and what to do about it
     Why(why::Why),
+    /// Show hosts, machines, the version, operators and addresses, and the worst causes
+    Status(status::Status),
+    /// Put events in order, and find the incidents among them
+    Timeline(timeline::Timeline),
+    /// Write an archive for a bug report, which `why --from` reads
+    Gather(gather::Gather),
     /// Stop disruptive actions, for one object or the whole cluster
     Pause(pause::Pause),
     /// Undo a pause
@@ -64,6 +74,11 @@ enum Command {
     Uninstall(install::Uninstall),
     /// Run the controllers, in or outside the cluster
     Run(run::Run),
+    /// Make `kubectl boatswain` and `oc boatswain` work
+    #[command(subcommand)]
+    Plugin(plugin::Command),
+    /// Print a shell's completions
+    Completion(plugin::Completion),
     /// Try boatswain on a real cluster on this machine
     #[cfg(feature = "sandbox")]
     #[command(subcommand)]
@@ -71,7 +86,18 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    start(Cli::parse()).unwrap_or_else(|error| {
+    let name = match plugin::role() {
+        plugin::Role::Named(name) => name,
+        plugin::Role::Completer => {
+            let words =
+                Vec::from_iter(std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()));
+            let _ = writeln!(std::io::stdout(), "{}", plugin::complete(Cli::command(), &words));
+            return ExitCode::SUCCESS;
+        }
+    };
+    let cli = Cli::from_arg_matches(&Cli::command().bin_name(name).get_matches())
+        .unwrap_or_else(|error| error.exit());
+    start(cli).unwrap_or_else(|error| {
         if !output::is_closed_pipe(&error) {
             let message = error_chain(error.as_ref());
             let lines: Vec<String> = message.lines().map(|line| one_line(line, 2000)).collect();
@@ -100,6 +126,11 @@ async fn dispatch(Cli { connection, command }: Cli) -> Result<ExitCode> {
         Command::Release(command) => release::run(&connection, *command).await,
         Command::Operator(command) => operator::run(&connection, command).await,
         Command::Why(arguments) => why::run(&connection, arguments).await,
+        Command::Status(arguments) => status::run(&connection, arguments).await,
+        Command::Timeline(arguments) => timeline::run(&connection, arguments).await,
+        Command::Gather(arguments) => gather::run(&connection, arguments).await,
+        Command::Plugin(command) => plugin::run(command),
+        Command::Completion(arguments) => plugin::completion(Cli::command(), &arguments),
         Command::Pause(arguments) => pause::run(&connection, arguments, true).await,
         Command::Resume(arguments) => pause::run(&connection, arguments, false).await,
         Command::Kit(command) => boatswain_kit::cli::run(*command).await,

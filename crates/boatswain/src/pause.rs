@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use boatswain_explain::Target;
 use clap::Args;
 use serde_json::json;
@@ -19,6 +19,9 @@ pub struct Pause {
 }
 
 pub async fn run(connection: &Connection, arguments: Pause, paused: bool) -> Result<ExitCode> {
+    if let Some(Target::Other(object)) = &arguments.target {
+        bail!("boatswain does nothing to {object}; `boatswain pause --help` lists what can be paused");
+    }
     let client = connection.client().await?;
     let target = connection.complete(&client, arguments.target).await?.map(|target| target.object());
     let changed = boatswain_nodes::pause::set(client, target.as_ref(), paused).await?;

@@ -1,9 +1,11 @@
 //! What `why` found. Its JSON form is part of the command line's contract.
 
-use boatswain_api::{Blocker, ObjectRef, text::one_line};
-use serde::Serialize;
+use boatswain_api::{Blocker, ObjectRef, Reason, text::one_line};
+use serde::{Serialize, Serializer};
 
-const API_VERSION: &str = "boatswain.dev/v1alpha1";
+use crate::snapshot::Snapshot;
+
+pub(crate) const API_VERSION: &str = "boatswain.dev/v1alpha1";
 const TEXT_LIMIT: usize = 600;
 
 /// The answer to `why`.
@@ -15,10 +17,62 @@ pub struct Report {
     /// What was asked about; absent for the whole cluster.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub target: Option<ObjectRef>,
-    /// The target, and each object that bears on it and has something to say.
+    /// The distinct causes, the worst first.
+    pub causes: Vec<Cause>,
+    /// The target, and each object that bears on it and of which boatswain's own rules have something to say.
     pub findings: Vec<Finding>,
-    /// The kinds that the user may not list, and that were therefore left out.
+    /// The kinds that the user may not list or the dump lacks, and that were therefore left out.
     pub unread: Vec<String>,
+    /// What else could not be read, each in a sentence.
+    pub problems: Vec<String>,
+    #[serde(skip)]
+    pub(crate) is_dump: bool,
+}
+
+/// Where some symptoms end. Its text is safe to print.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Cause {
+    /// What is at fault.
+    #[serde(serialize_with = "as_text")]
+    pub object: ObjectRef,
+    /// A stable name for the fault.
+    pub reason: Reason,
+    /// What is wrong.
+    pub message: String,
+    /// What a person can do about it.
+    pub remedy: String,
+    /// All that it holds back, the gravest first.
+    #[serde(serialize_with = "as_texts")]
+    pub affects: Vec<ObjectRef>,
+    /// False if this is only the last symptom that could be followed.
+    pub is_known: bool,
+    /// From the object that was asked about, or the gravest symptom, to the cause.
+    pub chain: Vec<Step>,
+    /// Quotations from events, statuses and logs.
+    pub evidence: Vec<String>,
+}
+
+/// One object on the way to a cause.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Step {
+    /// What is held back.
+    #[serde(serialize_with = "as_text")]
+    pub object: ObjectRef,
+    /// A stable name for how.
+    pub reason: Reason,
+    /// The same, in a sentence.
+    pub message: String,
+    #[serde(skip)]
+    pub(crate) remedy: String,
+}
+
+fn as_text<S: Serializer>(object: &ObjectRef, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(object)
+}
+
+fn as_texts<S: Serializer>(objects: &[ObjectRef], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(objects.iter().map(ToString::to_string))
 }
 
 /// How one object stands. Its text is safe to print.
@@ -36,13 +90,28 @@ pub struct Finding {
 }
 
 impl Report {
-    pub(crate) fn new(target: Option<ObjectRef>, findings: Vec<Finding>, unread: Vec<String>) -> Self {
-        Self { api_version: API_VERSION, kind: "Explanation", target, findings, unread }
+    pub(crate) fn new(target: Option<ObjectRef>, causes: Vec<Cause>, findings: Vec<Finding>) -> Self {
+        let (target, unread, problems) = (target.as_ref().map(printable), Vec::new(), Vec::new());
+        Self {
+            api_version: API_VERSION,
+            kind: "Explanation",
+            target,
+            causes,
+            findings,
+            unread,
+            problems,
+            is_dump: false,
+        }
+    }
+
+    pub(crate) fn lacking(self, unread: Vec<String>, snapshot: &Snapshot) -> Self {
+        let problems = snapshot.problems.iter().map(|problem| one_line(problem, TEXT_LIMIT)).collect();
+        Self { unread, problems, is_dump: snapshot.is_dump, ..self }
     }
 
     /// Whether anything is stuck.
     pub fn has_trouble(&self) -> bool {
-        self.findings.iter().any(|finding| !finding.blockers.is_empty())
+        !self.causes.is_empty()
     }
 }
 
@@ -77,7 +146,7 @@ impl Finding {
     }
 }
 
-fn printable(object: &ObjectRef) -> ObjectRef {
+pub(crate) fn printable(object: &ObjectRef) -> ObjectRef {
     let clean = |text: &String| one_line(text, TEXT_LIMIT);
     ObjectRef {
         kind: clean(&object.kind),

@@ -2,17 +2,11 @@
 
 use std::{fmt, str::FromStr};
 
-use boatswain_api::{ObjectRef, machines, names, network, operators, releases, text::one_line, windows};
+use boatswain_api::{ObjectRef, machines, network, operators, releases, text::one_line, windows};
+
+use crate::kinds::{CSR, Kind, plural};
 
 const QUOTE_LIMIT: usize = 80;
-/// Each with its short name.
-const OPERATOR_KINDS: [(&str, &str); 5] = [
-    ("CatalogSource", "catsrc"),
-    ("Subscription", "sub"),
-    ("InstallPlan", "ip"),
-    ("ClusterServiceVersion", "csv"),
-    ("OperatorGroup", "og"),
-];
 
 /// An object named on the command line.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -37,6 +31,8 @@ pub enum Target {
     Csr(String),
     /// The `windows-instances` ConfigMaps.
     Instances,
+    /// An object that boatswain does not keep. If its kind is not known, that is as it was typed.
+    Other(ObjectRef),
 }
 
 /// An argument that names no object.
@@ -45,11 +41,8 @@ pub enum TargetError {
     /// It is not a kind, a slash and a name.
     #[error("\"{0}\" is not of the form KIND/NAME, as host/worker-1 is")]
     Form(String),
-    /// The kind is not one that boatswain knows about.
-    #[error(
-        "the kind \"{0}\" is none of host, hostprofile, machine, machineset, mhc, cloudaccount, hostsubnet, \
-         clusternetwork, clusterversion, catalogsource, subscription, installplan, csv, operatorgroup, node, csr and configmap"
-    )]
+    /// Objects of this kind are never stuck.
+    #[error("{0} are never stuck; name the object that they are about")]
     Kind(String),
     /// It names a ConfigMap that boatswain does not explain.
     #[error("the only ConfigMap that can be explained is {}", windows::INSTANCES)]
@@ -65,7 +58,10 @@ impl Target {
         match self {
             Self::Host(name) => ObjectRef::cluster("Host", name),
             Self::HostProfile(name) => ObjectRef::cluster("HostProfile", name),
-            Self::MachineApi(object) | Self::Network(object) | Self::Operators(object) => object.clone(),
+            Self::MachineApi(object)
+            | Self::Network(object)
+            | Self::Operators(object)
+            | Self::Other(object) => object.clone(),
             Self::CloudAccount(name) => ObjectRef::cluster("CloudAccount", name),
             Self::ClusterVersion => ObjectRef::cluster("ClusterVersion", releases::names::VERSION),
             Self::Node(name) => ObjectRef::cluster("Node", name),
@@ -73,61 +69,70 @@ impl Target {
             Self::Instances => ObjectRef::cluster("ConfigMap", windows::INSTANCES),
         }
     }
+
+    /// The object, if its namespace may have to be found.
+    pub(crate) fn object_mut(&mut self) -> Option<&mut ObjectRef> {
+        match self {
+            Self::MachineApi(object) | Self::Operators(object) | Self::Other(object) => Some(object),
+            _ => None,
+        }
+    }
+
+    /// Whether every explanation reads its kind.
+    pub(crate) fn is_always_read(&self) -> bool {
+        Kind::named(&self.object().kind).is_some_and(|kind| kind.is_read)
+    }
+
+    /// Whether `object` has its name and its kind, in any namespace.
+    pub(crate) fn may_mean(&self, object: &ObjectRef) -> bool {
+        let (Self::MachineApi(own) | Self::Operators(own) | Self::Other(own)) = self else { return false };
+        let word = own.kind.split('.').next().unwrap_or_default();
+        own.name == object.name
+            && (word.eq_ignore_ascii_case(&object.kind) || word.eq_ignore_ascii_case(&plural(&object.kind)))
+    }
 }
 
 impl FromStr for Target {
     type Err = TargetError;
 
-    /// Takes kinds as kubectl does: singular, plural or short, in any case, with or without their group.
+    /// Takes kinds as kubectl does, and `KIND/NAMESPACE/NAME` as reports give it.
     fn from_str(text: &str) -> Result<Self, TargetError> {
-        let is_name = |name: &str| !name.is_empty() && !name.contains(|c: char| c == '/' || c.is_control());
-        let parts = text.trim().split_once('/').filter(|(_, name)| is_name(name));
-        let (given, name) = parts.ok_or_else(|| TargetError::Form(one_line(text, QUOTE_LIMIT)))?;
-        let lower = given.to_lowercase();
-        let of_machine_api = |kind| Ok(Self::MachineApi(ObjectRef::cluster(kind, name)));
-        let target = match lower.split_once('.').unwrap_or((&lower, "")) {
-            ("host" | "hosts", "" | names::GROUP) => Self::Host,
-            ("hostprofile" | "hostprofiles", "" | names::GROUP) => Self::HostProfile,
-            ("machine" | "machines", "" | machines::names::GROUP) => return of_machine_api("Machine"),
-            ("machineset" | "machinesets", "" | machines::names::GROUP) => {
-                return of_machine_api("MachineSet");
-            }
-            ("machinehealthcheck" | "machinehealthchecks" | "mhc" | "mhcs", "" | machines::names::GROUP) => {
-                return of_machine_api("MachineHealthCheck");
-            }
-            ("cloudaccount" | "cloudaccounts", "" | names::GROUP) => Self::CloudAccount,
-            ("hostsubnet" | "hostsubnets", "" | network::names::GROUP) => {
-                return Ok(Self::Network(ObjectRef::cluster("HostSubnet", name)));
-            }
-            ("clusternetwork" | "clusternetworks", "" | network::names::GROUP) => {
-                return Ok(Self::Network(ObjectRef::cluster("ClusterNetwork", name)));
-            }
-            ("clusterversion" | "clusterversions", "" | releases::names::GROUP) => {
-                return (name == releases::names::VERSION)
-                    .then_some(Self::ClusterVersion)
-                    .ok_or(TargetError::ClusterVersion);
-            }
-            (kind, "" | operators::names::GROUP)
-                if let Some((kind, _)) = OPERATOR_KINDS.iter().find(|it| is_called(it, kind)) =>
-            {
-                return Ok(Self::Operators(ObjectRef::cluster(kind, name)));
-            }
-            ("node" | "nodes" | "no", "") => Self::Node,
-            (
-                "csr" | "csrs" | "certificatesigningrequest" | "certificatesigningrequests",
-                "" | "certificates.k8s.io",
-            ) => Self::Csr,
-            ("configmap" | "configmaps" | "cm", "") => {
-                return (name == windows::INSTANCES).then_some(Self::Instances).ok_or(TargetError::ConfigMap);
-            }
-            _ => return Err(TargetError::Kind(one_line(given, QUOTE_LIMIT))),
+        let parts = Vec::from_iter(text.trim().split('/'));
+        let is_word = |part: &&str| {
+            !part.is_empty() && part.chars().all(|c| c.is_ascii_alphanumeric() || ".-_:".contains(c))
         };
-        Ok(target(name.to_owned()))
+        let (given, namespace, name) = match parts.as_slice() {
+            [kind, name] if parts.iter().all(is_word) => (*kind, None, *name),
+            [kind, namespace, name] if parts.iter().all(is_word) => {
+                (*kind, Some((*namespace).to_owned()), *name)
+            }
+            _ => return Err(TargetError::Form(one_line(text, QUOTE_LIMIT))),
+        };
+        let Some(kind) = Kind::called(given) else {
+            return Ok(Self::Other(ObjectRef { namespace, ..ObjectRef::cluster(given, name) }));
+        };
+        if namespace.is_some() && !kind.is_namespaced {
+            return Err(TargetError::Form(one_line(text, QUOTE_LIMIT)));
+        }
+        let (object, name) =
+            (ObjectRef { namespace, ..ObjectRef::cluster(kind.name, name) }, name.to_owned());
+        Ok(match (kind.name, kind.group()) {
+            ("Host", _) => Self::Host(name),
+            ("HostProfile", _) => Self::HostProfile(name),
+            ("CloudAccount", _) => Self::CloudAccount(name),
+            ("Node", _) => Self::Node(name),
+            (CSR, _) => Self::Csr(name),
+            ("ClusterVersion", _) if name == releases::names::VERSION => Self::ClusterVersion,
+            ("ClusterVersion", _) => return Err(TargetError::ClusterVersion),
+            ("ConfigMap", _) if name == windows::INSTANCES => Self::Instances,
+            ("ConfigMap", _) => return Err(TargetError::ConfigMap),
+            ("Event" | "Lease", _) => return Err(TargetError::Kind(plural(kind.name))),
+            (_, machines::names::GROUP) => Self::MachineApi(object),
+            (_, network::names::GROUP) => Self::Network(object),
+            (_, operators::names::GROUP) => Self::Operators(object),
+            _ => Self::Other(object),
+        })
     }
-}
-
-fn is_called((kind, short): &(&str, &str), given: &str) -> bool {
-    [kind, short].iter().any(|name| name.eq_ignore_ascii_case(given.strip_suffix('s').unwrap_or(given)))
 }
 
 impl fmt::Display for Target {
@@ -152,6 +157,8 @@ mod tests {
             ("subs/a", "Subscription/a"),
             ("clusterserviceversion.operators.coreos.com/a.v1", "ClusterServiceVersion/a.v1"),
             ("machine.machine.openshift.io/a", "Machine/a"),
+            ("deploy/shop/web", "Deployment/shop/web"),
+            ("host.example.com/a", "host.example.com/a"),
             ("mhc/a", "MachineHealthCheck/a"),
             ("csr/node-csr-Ab_c", "CertificateSigningRequest/node-csr-Ab_c"),
             ("certificatesigningrequest.certificates.k8s.io/a", "CertificateSigningRequest/a"),
@@ -162,12 +169,10 @@ mod tests {
 
     #[test]
     fn anything_else_says_what_is_expected() {
-        for text in ["", "worker-1", "host/", "host/a/b", "host/a\x1b[2J"] {
+        for text in ["", "/a", "worker-1", "host/", "host/a/b", "host/a\x1b[2J"] {
             assert!(matches!(text.parse::<Target>(), Err(TargetError::Form(_))), "{text:?}");
         }
         assert_eq!("configmap/other".parse::<Target>(), Err(TargetError::ConfigMap));
-        for text in ["/a", "pod/a", "host.example.com/a"] {
-            assert!(matches!(text.parse::<Target>(), Err(TargetError::Kind(_))), "{text:?}");
-        }
+        assert!(matches!("event/a".parse::<Target>(), Err(TargetError::Kind(_))));
     }
 }

@@ -166,7 +166,11 @@ mod extended {
         rig.create("third").await;
         rig.world.reaches("third", Provisioned).await;
         let third = rig.boot("third").await;
-        rig.world.blocked("", "NodeNameTaken").await;
+        eventually("its request to be refused", async || {
+            let reasons = rig.world.reasons("").await;
+            holds(reasons.contains(&"NodeNameTaken".to_owned()), reasons)
+        })
+        .await;
         assert_eq!(rig.world.machines().get("third").await.unwrap().node_ref(), None);
         rig.world.delete_machine("second").await;
         third.ready().await.unwrap();

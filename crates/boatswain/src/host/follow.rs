@@ -10,6 +10,7 @@ use std::{
 
 use anyhow::Result;
 use boatswain_api::{Blocker, Host, Reason, text::one_line};
+use boatswain_explain::{Question, Source, why};
 use boatswain_runtime::Guarded;
 use clap::Args;
 use futures::StreamExt;
@@ -229,7 +230,7 @@ impl Progress {
 }
 
 async fn missing_controller(client: &Client) -> Option<Blocker> {
-    let report = boatswain_explain::why(client.clone(), None).await.ok()?;
+    let report = why(&Source::Cluster(client.clone()), &Question::default()).await.ok()?;
     let mut blockers = report.findings.into_iter().flat_map(|finding| finding.blockers);
     blockers
         .find(|blocker| [Reason::ControllerNotRunning, Reason::ComponentNotRunning].contains(&blocker.reason))

@@ -9,7 +9,7 @@ use boatswain_api::{
     releases::{ClusterVersion, Record, names},
     text::one_line,
 };
-use boatswain_explain::Target;
+use boatswain_explain::{Question, Source, Target, why};
 use clap::Args;
 use futures::{StreamExt, stream};
 use indicatif::ProgressBar;
@@ -100,7 +100,8 @@ async fn watch(client: &Client, requested: &ClusterVersion, standing: &mut Stand
     while standing.outcome == Outcome::Requested {
         if tokio::time::timeout(quiet, news.next()).await.is_err() {
             quiet = (quiet * 2).min(12 * QUIET);
-            let report = boatswain_explain::why(client.clone(), Some(Target::ClusterVersion)).await;
+            let question = Question { target: Some(Target::ClusterVersion), namespace: None };
+            let report = why(&Source::Cluster(client.clone()), &question).await;
             let blockers =
                 report.iter().flat_map(|report| &report.findings).flat_map(|finding| &finding.blockers);
             blockers.for_each(|blocker| narrator.blocker(blocker));
