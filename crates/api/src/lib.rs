@@ -2,6 +2,7 @@
 //! something waits. Nothing here does I/O.
 
 mod account;
+pub mod balancer;
 mod blocker;
 mod condition;
 mod host;

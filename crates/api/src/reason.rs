@@ -358,6 +358,47 @@ pub enum Reason {
     /// Remedy: Wait, or see `boatswain why` for the other version.
     HandoverPending,
 
+    // Load balancers.
+    /// An object of the configuration conflicts with another, so its last valid form stays in force.
+    /// Remedy: Correct either of the two.
+    ConfigurationConflict,
+    /// No pool may give the Service what it asks for.
+    /// Remedy: Correct the request, or add a pool.
+    AddressUnavailable,
+    /// The pools that the Service may use are full.
+    /// Remedy: Add a range, or delete a Service.
+    PoolExhausted,
+    /// Another Service holds the address, and the two cannot share it.
+    /// Remedy: Have one of them ask for another address, or let them share.
+    AddressConflict,
+    /// The Service keeps an address that its pool no longer offers it.
+    /// Remedy: Restore the pool, or have the Service ask for another pool or address.
+    AddressOutsidePool,
+    /// No advertisement covers the Service's address.
+    /// Remedy: Add an L2Advertisement or a BGPAdvertisement for its pool.
+    NotAdvertised,
+    /// No Node may announce the address.
+    /// Remedy: Check the advertisements' and peers' selectors, and where the Service's pods run.
+    NoEligibleNode,
+    /// The address is not announced, for want of an endpoint, a speaker or a session.
+    /// Remedy: Mend what the message names.
+    NotAnnounced,
+    /// The Node that is elected for the address has none of the advertisement's interfaces.
+    /// Remedy: Correct the interfaces, or select the Nodes that have them.
+    InterfaceMissing,
+    /// Two speakers do not hear each other, so both may answer for one address.
+    /// Remedy: Open UDP port 7947 between the Nodes.
+    SpeakersApart,
+    /// No image is named for the speakers, or for FRR.
+    /// Remedy: Name it in an annotation of the MetalLB object.
+    ImageUnnamed,
+    /// A Node's session with a router is not established.
+    /// Remedy: Check the router's neighbours, AS and password, and the way to its port.
+    BgpSessionDown,
+    /// FRR does not answer, or refuses a setting.
+    /// Remedy: Read the log of the container `frr` in that Node's speaker.
+    FrrFailed,
+
     // Disruption.
     /// The cluster-wide disruption budget is in use.
     /// Remedy: Wait, mend the disruption that does not end, or raise the limit.

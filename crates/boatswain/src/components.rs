@@ -21,6 +21,8 @@ pub enum Component {
     Releases,
     /// Installs and upgrades operators from catalogs
     Operators,
+    /// Gives Services load-balancer addresses, and runs the speakers that announce them
+    Balancer,
     /// Every component
     All,
 }
@@ -30,7 +32,11 @@ impl Component {
         self.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default()
     }
 
-    pub fn permissions(self, machine_namespaces: &[&'static str]) -> Vec<Permission> {
+    pub fn permissions(
+        self,
+        machine_namespaces: &[&'static str],
+        balancer_namespace: &'static str,
+    ) -> Vec<Permission> {
         match self {
             Self::Hosts => [
                 boatswain_hosts::PERMISSIONS,
@@ -48,6 +54,7 @@ impl Component {
             Self::Subnets => boatswain_subnets::PERMISSIONS.to_vec(),
             Self::Releases => boatswain_releases::PERMISSIONS.to_vec(),
             Self::Operators => boatswain_operators::PERMISSIONS.to_vec(),
+            Self::Balancer => boatswain_balancer::permissions(balancer_namespace),
             Self::All => Vec::new(),
         }
     }
@@ -58,6 +65,9 @@ pub struct Components {
     /// The controllers, separated by commas
     #[arg(long, value_name = "LIST", value_delimiter = ',', default_value = "hosts,approver")]
     components: Vec<Component>,
+    /// The namespace with the balancer's configuration and speakers
+    #[arg(long, value_name = "NAME", default_value = boatswain_api::balancer::names::NAMESPACE, value_parser = crate::install::namespace)]
+    pub balancer_namespace: &'static str,
 }
 
 impl Components {

@@ -35,7 +35,7 @@ pub struct Install {
 
 #[derive(Args)]
 pub struct Uninstall {
-    /// Delete the CRDs too, and every HostProfile, CloudAccount, ClusterVersion and Subscription with them; refused while Hosts, Machines, HostSubnets or installed operators exist
+    /// Delete the CRDs too, and every HostProfile, CloudAccount, ClusterVersion and Subscription with them; refused while Hosts, Machines, HostSubnets, IPAddressPools or installed operators exist
     #[arg(long)]
     delete_crds: bool,
     #[command(flatten)]
@@ -50,14 +50,20 @@ pub async fn install(connection: &Connection, arguments: Install) -> Result<Exit
          --no-deployment and use `boatswain run` outside the cluster"
     );
     let components = arguments.components.chosen();
+    let balancer_namespace = arguments.components.balancer_namespace;
     let mut namespaces = arguments.machine_namespaces;
     namespaces.sort_unstable();
     namespaces.dedup();
     let installation = Installation {
         image,
         components: components.iter().map(|component| component.name()).collect(),
-        permissions: components.iter().flat_map(|component| component.permissions(&namespaces)).collect(),
+        permissions: components
+            .iter()
+            .flat_map(|component| component.permissions(&namespaces, balancer_namespace))
+            .collect(),
         machine_namespaces: namespaces.iter().map(|name| (*name).to_owned()).collect(),
+        balancer_namespace: balancer_namespace.to_owned(),
+        speaker_permissions: boatswain_balancer::speaker_permissions(balancer_namespace),
         crds_only: arguments.crds_only,
     };
     installation.warnings().iter().for_each(|warning| eprintln!("warning: {warning}"));
@@ -80,7 +86,7 @@ pub async fn uninstall(connection: &Connection, arguments: Uninstall) -> Result<
     report(&arguments.output, &changes)
 }
 
-fn namespace(text: &str) -> Result<&'static str, &'static str> {
+pub fn namespace(text: &str) -> Result<&'static str, &'static str> {
     let name = text.trim();
     let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
     if (1..=63).contains(&name.len()) && name.chars().all(is_allowed) && name.trim_matches('-') == name {

@@ -14,6 +14,7 @@ mod providers;
 mod registries;
 mod release;
 mod run;
+mod speaker;
 mod status;
 mod timeline;
 mod why;
@@ -74,6 +75,8 @@ enum Command {
     Uninstall(install::Uninstall),
     /// Run the controllers, in or outside the cluster
     Run(run::Run),
+    /// Announce load-balancer addresses from this Node
+    Speaker(speaker::Speaker),
     /// Make `kubectl boatswain` and `oc boatswain` work
     #[command(subcommand)]
     Plugin(plugin::Command),
@@ -111,6 +114,8 @@ fn start(cli: Cli) -> Result<ExitCode> {
     // This fails only if a provider is installed already.
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     let threads = std::thread::available_parallelism().map_or(1, usize::from).min(THREAD_LIMIT);
+    // A speaker runs on every Node, and has a thread of its own for what cannot wait.
+    let threads = if matches!(cli.command, Command::Speaker(_)) { 1 } else { threads };
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build();
     let runtime = runtime.context("cannot start the async runtime")?;
     let outcome = runtime.block_on(dispatch(cli));
@@ -129,6 +134,7 @@ async fn dispatch(Cli { connection, command }: Cli) -> Result<ExitCode> {
         Command::Status(arguments) => status::run(&connection, arguments).await,
         Command::Timeline(arguments) => timeline::run(&connection, arguments).await,
         Command::Gather(arguments) => gather::run(&connection, arguments).await,
+        Command::Speaker(arguments) => speaker::run(&connection, arguments).await,
         Command::Plugin(command) => plugin::run(command),
         Command::Completion(arguments) => plugin::completion(Cli::command(), &arguments),
         Command::Pause(arguments) => pause::run(&connection, arguments, true).await,

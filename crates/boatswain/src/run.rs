@@ -47,6 +47,9 @@ pub struct Run {
     /// How long a deleted Node's subnet is kept for its return: seconds, or such as 90m or 12h
     #[arg(long, value_name = "DURATION", default_value = "1h", value_parser = grace)]
     subnet_grace: Duration,
+    /// The image of the balancer's speakers, unless the MetalLB object names another
+    #[arg(long, value_name = "REF")]
+    speaker_image: Option<String>,
     /// This process's name in the leader Lease; one that restarts under the same name leads again at once
     /// [default: the host name and a random suffix]
     #[arg(long, value_name = "NAME", env = "POD_NAME")]
@@ -101,8 +104,7 @@ impl HostSettings {
 
 pub async fn run(connection: &Connection, arguments: Run) -> Result<ExitCode> {
     logging::start(arguments.log_level, arguments.log_format == LogFormat::Json);
-    let mut terminate = signal(SignalKind::terminate()).context("cannot listen for signals")?;
-    let mut interrupt = signal(SignalKind::interrupt()).context("cannot listen for signals")?;
+    let shutdown = shutdown()?;
     let settings = arguments.hosts.resolve(Duration::from_secs(arguments.probe_interval.into()))?;
     let machine_settings = boatswain_machines::Settings {
         providers: crate::providers::all(),
@@ -140,8 +142,9 @@ pub async fn run(connection: &Connection, arguments: Run) -> Result<ExitCode> {
         lease_duration: Duration::from_secs(arguments.lease_duration.into()),
         components: names,
     };
-    let shutdown = async {
-        tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
+    let balancer_options = boatswain_balancer::Options {
+        namespace: arguments.components.balancer_namespace,
+        speaker_image: arguments.speaker_image,
     };
     let controllers = async || {
         let mut tasks = JoinSet::<Infallible>::new();
@@ -174,6 +177,9 @@ pub async fn run(connection: &Connection, arguments: Run) -> Result<ExitCode> {
                 Component::Operators => {
                     tasks.spawn(boatswain_operators::run(runtime.clone(), operator_options.clone()))
                 }
+                Component::Balancer => {
+                    tasks.spawn(boatswain_balancer::run(runtime.clone(), balancer_options.clone()))
+                }
                 Component::All => continue,
             };
         }
@@ -184,6 +190,15 @@ pub async fn run(connection: &Connection, arguments: Run) -> Result<ExitCode> {
     lead(&runtime, election, shutdown, controllers).await;
     tracing::info!("stopped");
     Ok(ExitCode::SUCCESS)
+}
+
+/// Ends when this process is asked to stop.
+pub fn shutdown() -> Result<impl Future<Output = ()>> {
+    let mut terminate = signal(SignalKind::terminate()).context("cannot listen for signals")?;
+    let mut interrupt = signal(SignalKind::interrupt()).context("cannot listen for signals")?;
+    Ok(async move {
+        tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
+    })
 }
 
 fn grace(text: &str) -> Result<Duration, &'static str> {

@@ -27,6 +27,7 @@ const fn named(kind: Kind) -> Kind {
 const OURS: &str = "boatswain.dev/v1alpha1";
 const MACHINES: &str = "machine.openshift.io/v1beta1";
 const OPERATORS: &str = "operators.coreos.com/v1alpha1";
+const BALANCER: &str = "metallb.io/v1beta1";
 const ADMISSION: &str = "admissionregistration.k8s.io/v1";
 
 pub(crate) const CSR: &str = "CertificateSigningRequest";
@@ -69,6 +70,15 @@ pub(crate) static KINDS: &[Kind] = &[
     namespaced(OPERATORS, "InstallPlan", "ip"),
     namespaced(OPERATORS, CSV, "csv"),
     namespaced("operators.coreos.com/v1", "OperatorGroup", "og"),
+    namespaced(BALANCER, "MetalLB", ""),
+    namespaced(BALANCER, "IPAddressPool", ""),
+    namespaced(BALANCER, "L2Advertisement", ""),
+    namespaced(BALANCER, "BGPAdvertisement", ""),
+    namespaced(BALANCER, "BFDProfile", ""),
+    namespaced(BALANCER, "Community", ""),
+    namespaced(BALANCER, "ServiceL2Status", ""),
+    namespaced(BALANCER, "ServiceBGPStatus", ""),
+    namespaced("metallb.io/v1beta2", "BGPPeer", ""),
     named(namespaced("v1", "Secret", "")),
     named(namespaced("v1", "ServiceAccount", "sa")),
     named(namespaced("v1", "ResourceQuota", "quota")),
@@ -119,7 +129,10 @@ fn group_of(api_version: &str) -> &str {
 }
 
 pub(crate) fn plural(kind: &str) -> String {
-    format!("{kind}{}", if kind.ends_with('s') { "es" } else { "s" })
+    match kind.strip_suffix('y').filter(|stem| !stem.ends_with(['a', 'e', 'o'])) {
+        Some(stem) => format!("{stem}ies"),
+        None => format!("{kind}{}", if kind.ends_with('s') { "es" } else { "s" }),
+    }
 }
 
 /// A kind as its objects spell it, from the lower case of a listing.

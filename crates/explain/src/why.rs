@@ -118,7 +118,9 @@ pub(crate) fn answer(snapshot: &Snapshot, question: &Question) -> Result<Report,
 fn about(snapshot: &Snapshot, target: &Target, links: &[Link]) -> Result<Vec<Finding>, WhyError> {
     let object = target.object();
     let found = match target {
-        Target::Other(_) => standing(snapshot, &object).map(|finding| vec![finding]),
+        Target::Other(_) => {
+            standing(snapshot, &object).map(|finding| vec![ours::balancer::add_to(finding, snapshot)])
+        }
         _ => ours::findings(snapshot, Some(target)),
     };
     match found {

@@ -3,7 +3,7 @@
 use boatswain_api::names;
 use serde_json::{Value, json};
 
-use crate::kind::NAME_LABEL;
+use crate::{Installation, kind::NAME_LABEL};
 
 const PORT: u16 = 8080;
 const CACHE_DIR: &str = "/var/cache/boatswain";
@@ -13,7 +13,7 @@ const CONTROL_PLANE: &str = "node-role.kubernetes.io/control-plane";
 const LEGACY_CONTROL_PLANE: &str = "node-role.kubernetes.io/master";
 
 /// `replicas` is left out, so that a new install keeps the number that someone has scaled to.
-pub(crate) fn spec(image: &str, components: &[String]) -> Value {
+pub(crate) fn spec(image: &str, installation: &Installation) -> Value {
     let labels = json!({ NAME_LABEL: names::PROGRAM });
     let tolerations = [CONTROL_PLANE, LEGACY_CONTROL_PLANE]
         .map(|key| json!({ "key": key, "operator": "Exists", "effect": "NoSchedule" }));
@@ -38,7 +38,7 @@ pub(crate) fn spec(image: &str, components: &[String]) -> Value {
                     "fsGroup": USER,
                     "seccompProfile": { "type": "RuntimeDefault" },
                 },
-                "containers": [container(image, components)],
+                "containers": [container(image, installation)],
                 "volumes": [{ "name": "cache", "emptyDir": {} }],
             },
         },
@@ -53,13 +53,24 @@ pub(crate) fn components(deployment: &Value) -> Vec<&str> {
     list.into_iter().flat_map(|list| list.split(',')).collect()
 }
 
-fn container(image: &str, components: &[String]) -> Value {
+fn container(image: &str, installation: &Installation) -> Value {
     let listen = format!("0.0.0.0:{PORT}");
+    let components = installation.components.join(",");
+    let mut arguments =
+        vec!["run", "--components", &components, "--listen", &listen, "--cache-dir", CACHE_DIR];
+    if installation.runs("balancer") {
+        arguments.extend([
+            "--balancer-namespace",
+            &installation.balancer_namespace,
+            "--speaker-image",
+            image,
+        ]);
+    }
     json!({
         "name": names::PROGRAM,
         "image": image,
         "command": ["/usr/bin/boatswain"],
-        "args": ["run", "--components", components.join(","), "--listen", listen, "--cache-dir", CACHE_DIR],
+        "args": arguments,
         "env": [{ "name": "POD_NAME", "valueFrom": { "fieldRef": { "apiVersion": "v1", "fieldPath": "metadata.name" } } }],
         "ports": [{ "name": "http", "containerPort": PORT, "protocol": "TCP" }],
         "livenessProbe": { "httpGet": { "path": "/healthz", "port": "http" }, "timeoutSeconds": 5 },

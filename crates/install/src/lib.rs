@@ -29,6 +29,10 @@ pub struct Installation {
     pub permissions: Vec<Permission>,
     /// The namespaces that hold Machines. Those that are missing are made.
     pub machine_namespaces: Vec<String>,
+    /// Where the balancer's speakers run. It is made if it is missing.
+    pub balancer_namespace: String,
+    /// What they need.
+    pub speaker_permissions: Vec<Permission>,
     /// Whether to install the CRDs and nothing else.
     pub crds_only: bool,
 }
@@ -66,6 +70,11 @@ pub enum InstallError {
          remove` while the controller runs, or keep the CRDs"
     )]
     OperatorsExist(ObjectRef),
+    /// Deleting the CRDs would stop the speakers, and the traffic to every address.
+    #[error(
+        "the CRDs cannot be deleted while pools of addresses exist, such as {0}; delete them, or keep the CRDs"
+    )]
+    PoolsExist(ObjectRef),
     /// A setting does not make a manifest.
     #[error(transparent)]
     Manifest(#[from] boatswain_manifests::Error),

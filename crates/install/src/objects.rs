@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use boatswain_api::{CloudAccount, ObjectRef, machines, names, network, operators, releases};
+use boatswain_api::{CloudAccount, ObjectRef, balancer, machines, names, network, operators, releases};
 use boatswain_runtime::Permission;
 use k8s_openapi::{
     api::rbac::v1::PolicyRule,
@@ -53,6 +53,7 @@ pub(crate) fn crds(is_chosen: impl Fn(&str) -> bool) -> impl Iterator<Item = Cus
         ("subnets", network::crds()),
         ("releases", releases::crds()),
         ("operators", operators::crds()),
+        ("balancer", balancer::crds()),
     ];
     let chosen = by_component.into_iter().filter(move |(component, _)| is_chosen(component));
     boatswain_api::crds().into_iter().chain(chosen.flat_map(|(_, crds)| crds))
@@ -72,7 +73,21 @@ pub(crate) fn of(installation: &Installation) -> Vec<Object> {
         let others = installation.machine_namespaces.iter().filter(|name| *name != names::NAMESPACE);
         objects.extend(others.map(|name| Object::new(Kind::Namespace, None, name, &[], json!({}))));
     }
-    objects.extend(roles(&installation.permissions));
+    if installation.runs("balancer") {
+        let (namespace, speaker) = (&installation.balancer_namespace, balancer::names::SPEAKER);
+        // A speaker is on its Node's network, and sends raw frames.
+        let privileged =
+            ["enforce", "warn", "audit"].map(|mode| format!("pod-security.kubernetes.io/{mode}"));
+        let privileged = privileged.each_ref().map(|key| (key.as_str(), "privileged"));
+        objects.push(Object::new(Kind::Namespace, None, namespace, &privileged, json!({})));
+        objects.push(Object::new(Kind::ServiceAccount, Some(namespace), speaker, &[], json!({})));
+        objects.extend(roles(namespace, speaker, installation.speaker_permissions.iter()));
+    }
+    objects.extend(roles(
+        names::NAMESPACE,
+        names::PROGRAM,
+        installation.permissions.iter().chain(boatswain_runtime::PERMISSIONS),
+    ));
     if installation.runs("hosts") || installation.runs("machines") {
         let tokens = json!({ "apiGroup": RBAC_GROUP, "kind": "Group", "name": names::BOOTSTRAP_GROUP });
         let fields = binding(Kind::ClusterRole, "system:node-bootstrapper", &tokens);
@@ -97,19 +112,19 @@ pub(crate) fn of(installation: &Installation) -> Vec<Object> {
         ));
     }
     if let Some(image) = &installation.image {
-        let fields = json!({ "spec": deployment::spec(image, &installation.components) });
+        let fields = json!({ "spec": deployment::spec(image, installation) });
         objects.push(Object::new(Kind::Deployment, Some(names::NAMESPACE), names::PROGRAM, &[], fields));
     }
     objects
 }
 
-/// A role and its binding for the cluster, and for each namespace that a permission is limited to.
-fn roles(permissions: &[Permission]) -> Vec<Object> {
+/// For the service account `name` in `home`: a role and its binding for the cluster, and for each namespace that a permission is limited to.
+fn roles<'a>(home: &str, name: &str, permissions: impl Iterator<Item = &'a Permission>) -> Vec<Object> {
     let mut by_namespace: BTreeMap<Option<&str>, BTreeSet<&Permission>> = BTreeMap::new();
-    for permission in permissions.iter().chain(boatswain_runtime::PERMISSIONS) {
+    for permission in permissions {
         by_namespace.entry(permission.namespace).or_default().insert(permission);
     }
-    let account = json!({ "kind": "ServiceAccount", "namespace": names::NAMESPACE, "name": names::PROGRAM });
+    let account = json!({ "kind": "ServiceAccount", "namespace": home, "name": name });
     let pairs = by_namespace.into_iter().map(|(namespace, permissions)| {
         let (role, bound) = match namespace {
             Some(_) => (Kind::Role, Kind::RoleBinding),
@@ -117,8 +132,8 @@ fn roles(permissions: &[Permission]) -> Vec<Object> {
         };
         let rules: Vec<PolicyRule> = permissions.into_iter().map(rule).collect();
         [
-            Object::new(role, namespace, names::PROGRAM, &[], json!({ "rules": rules })),
-            Object::new(bound, namespace, names::PROGRAM, &[], binding(role, names::PROGRAM, &account)),
+            Object::new(role, namespace, name, &[], json!({ "rules": rules })),
+            Object::new(bound, namespace, name, &[], binding(role, name, &account)),
         ]
     });
     pairs.flatten().collect()
@@ -228,7 +243,7 @@ mod tests {
         );
         assert_eq!(
             added("all"),
-            ["machines", "nodes", "subnets", "releases", "operators"].map(added).concat()
+            ["machines", "nodes", "subnets", "releases", "operators", "balancer"].map(added).concat()
         );
     }
 

@@ -101,6 +101,13 @@ pub(crate) fn warnings(installation: &Installation) -> Vec<String> {
             names::NAMESPACE
         ));
     }
+    if installation.runs("balancer") {
+        warnings.push(format!(
+            "Whoever may edit the MetalLB object or create pods in {} is root on every Node. Whoever may edit the other objects \
+             there may draw any address's traffic to the cluster.",
+            installation.balancer_namespace
+        ));
+    }
     if installation.runs("releases") {
         warnings.push(
             "Whoever may edit the ClusterVersion may force any release, and so is a cluster administrator too.".to_owned(),

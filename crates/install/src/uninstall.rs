@@ -3,7 +3,7 @@
 use std::fmt::Debug;
 
 use boatswain_api::{
-    Host, ObjectRef,
+    Host, ObjectRef, balancer,
     machines::{self, Machine},
     names,
     network::{self, HostSubnet},
@@ -11,7 +11,10 @@ use boatswain_api::{
     releases, windows,
 };
 use boatswain_runtime::{ApiError, ApiResultExt};
-use kube::{Api, Client, CustomResourceExt, Resource, ResourceExt, api::ListParams};
+use kube::{
+    Api, Client, CustomResourceExt, Resource, ResourceExt,
+    api::{ApiResource, DynamicObject, GroupVersionKind, ListParams},
+};
 use serde::de::DeserializeOwned;
 
 use crate::{
@@ -94,6 +97,22 @@ async fn refuse_if_nodes_depend(client: &Client) -> Result<(), InstallError> {
         && let Some(csv) = any::<ClusterServiceVersion>(client).await?
     {
         return Err(InstallError::OperatorsExist(csv));
+    }
+    let pools =
+        ApiResource::from_gvk(&GroupVersionKind::gvk(balancer::names::GROUP, "v1beta1", "IPAddressPool"));
+    let crd = Kind::Crd
+        .get(client, &Kind::Crd.reference(None, &format!("{}.{}", pools.plural, pools.group)))
+        .await?;
+    if crd.is_some_and(|crd| is_ours(&crd)) {
+        let listed = Api::<DynamicObject>::all_with(client.clone(), &pools)
+            .list(&ListParams::default().limit(1))
+            .await;
+        if let Some(pool) = listed.during(|| "list the IPAddressPools".to_owned())?.items.first() {
+            return Err(InstallError::PoolsExist(ObjectRef {
+                namespace: pool.namespace(),
+                ..ObjectRef::cluster(&pools.kind, &pool.name_any())
+            }));
+        }
     }
     for crd in network::crds() {
         let crd = Kind::Crd.get(client, &Kind::Crd.reference(None, &crd.name_any())).await?;

@@ -21,6 +21,7 @@ pub(super) fn findings(snapshot: &Snapshot) -> Vec<Finding> {
         ("machines", snapshot.machines.objects.iter().any(is_ours)),
         ("nodes", super::cloud::is_in_use(snapshot)),
         ("releases", super::releases::are_in_use(snapshot)),
+        ("balancer", super::balancer::is_in_use(snapshot)),
         ("operators", super::operators::are_in_use(snapshot)),
     ];
     findings_for(
@@ -100,7 +101,7 @@ fn leader(snapshot: &Snapshot) -> Option<LeaderReport> {
     LeaderReport::on(lease).filter(|_| lease.spec.as_ref().is_some_and(|spec| is_live(spec, snapshot)))
 }
 
-pub(super) fn lease_reference() -> ObjectRef {
+pub(crate) fn lease_reference() -> ObjectRef {
     ObjectRef::namespaced("Lease", names::NAMESPACE, names::PROGRAM)
 }
 

@@ -14,7 +14,7 @@ use super::{installation::lease_reference, node_name};
 use crate::{
     Finding,
     causes::Link,
-    index::{Index, node_names, short_name},
+    index::{Index, beside, node_names, short_name},
     kinds::CSR,
     phrases::has_any,
     snapshot::Listing,
@@ -99,6 +99,16 @@ impl Leads<'_> {
                     )
             }
             Reason::PodDisruptionBudget => link.suspecting_of(awaited, &[Reason::PodNotReady]),
+            Reason::NotAnnounced if awaited.is_none() => {
+                link.suspecting_of([subject.clone()], &[Reason::NoEndpoints])
+            }
+            Reason::NotAnnounced => {
+                let speakers = beside(&blocker.object, "DaemonSet", boatswain_api::balancer::names::SPEAKER);
+                let installation =
+                    beside(&blocker.object, "MetalLB", boatswain_api::balancer::names::INSTALLATION);
+                link.suspecting(awaited.into_iter().chain([speakers, installation]))
+            }
+            Reason::AddressUnavailable => link.suspecting(awaited),
             Reason::StatusOutdated => link.suspecting(controller),
             Reason::ControllerNotRunning => {
                 link.suspecting([ObjectRef::namespaced("Deployment", names::NAMESPACE, names::PROGRAM)])

@@ -1,5 +1,6 @@
 //! Findings about what boatswain keeps: the blockers that its controllers store, or would. `leads` makes links of them.
 
+pub(crate) mod balancer;
 mod cloud;
 mod csr;
 mod host;
@@ -26,6 +27,7 @@ use self::instances::Troubles;
 pub(crate) use self::{
     csr::is_open,
     host::node_name,
+    installation::lease_reference,
     leads::{POD_FAULTS, VM_LOST, links},
 };
 use crate::{
@@ -195,6 +197,7 @@ fn cluster(snapshot: &Snapshot, troubles: &Troubles) -> Vec<Finding> {
     findings.extend(hosts_where(snapshot, |_| true));
     findings.extend(releases::all(snapshot));
     findings.extend(operators::all(snapshot));
+    findings.extend(balancer::all(snapshot));
     findings.extend(machines::all(snapshot));
     findings.extend(cloud::all(snapshot));
     findings.extend(nodes.objects.iter().map(|node| node_finding(node, troubles)));

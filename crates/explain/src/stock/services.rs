@@ -118,6 +118,9 @@ fn address(index: &Index<'_>, name: &ObjectRef, service: &Value) -> Option<Link>
     {
         return None;
     }
+    if service.annotation(boatswain_api::operators::names::REPORT_ANNOTATION).is_some() {
+        return None;
+    }
     let events = index.events(name, service.text("/metadata/uid"));
     Some(match events.into_iter().find(|event| event.is_warning()) {
         Some(event) => {
@@ -139,6 +142,12 @@ fn address(index: &Index<'_>, name: &ObjectRef, service: &Value) -> Option<Link>
                 Reason::AddressPending,
                 "It has no address, and no controller has warned of a cause.",
                 remedy,
+            )
+            .suspecting_of(
+                [crate::ours::lease_reference()]
+                    .into_iter()
+                    .filter(|_| index.all("IPAddressPool").next().is_some()),
+                &[Reason::ControllerNotRunning, Reason::ComponentNotRunning],
             )
             .like(service.text("/spec/loadBalancerClass"))
             .under_way_if(index.is_recent(service.text("/metadata/creationTimestamp")))
