@@ -1,5 +1,5 @@
 //! `make bench`: each figure beside a floor that is taken in the same run. `PARTS` may name some of
-//! `approval`, `linux`, `windows`, `machines`, `growth`, `aws`, `nodes`, `releases`, `operators` and `explain`.
+//! `approval`, `linux`, `windows`, `machines`, `growth`, `aws`, `nodes`, `releases`, `operators`, `explain` and `balancer`.
 #![allow(clippy::expect_used, clippy::indexing_slicing, clippy::panic, clippy::unwrap_used)]
 
 #[expect(dead_code, reason = "the scenarios use the rest")]
@@ -7,6 +7,10 @@
 mod accounts;
 mod approval;
 mod aws;
+mod balancer;
+#[expect(dead_code, reason = "the scenarios use the rest")]
+#[path = "../tests/balancer/rig.rs"]
+mod balancer_rig;
 #[expect(dead_code, reason = "the scenarios use the rest")]
 #[path = "../tests/controller.rs"]
 mod controller;
@@ -72,6 +76,9 @@ async fn main() {
     if chosen("operators") {
         operators::measure().await;
     }
+    if chosen("balancer") {
+        balancer::measure().await;
+    }
     if chosen("explain") {
         explain::measure();
     }
@@ -83,7 +90,8 @@ async fn main() {
          Nodes: a poll costs its pages, and no writes.\n\
          Releases: within 2 times the floor, at 6,000 too; restored within 1 s; no requests once settled.\n\
          Operators: within 2 times the floor, plus the wait for CRDs; a peak under 60 MiB; no more among 1,000 namespaces.\n\
-         Explanations: a million events under 5 s; a dump of 5,000 Nodes under 3 s; ten times the input, ten times the time."
+         Explanations: a million events under 5 s; a dump of 5,000 Nodes under 3 s; ten times the input, ten times the time.\n\
+         Balancer: within 2 times the floor; a fail-over under 1 s, and none that is false; a speaker under 15 MiB."
     );
 }
 

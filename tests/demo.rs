@@ -27,6 +27,14 @@ async fn the_demo_runs_to_its_end_from_an_empty_folder() {
         .any(|line| line.starts_with("hello   Hello from an operator") && line.ends_with("1.0.0"));
     let can_serve = can_run_hosts().is_ok() && require_tool("docker-registry").is_some();
     assert!(downgraded.contains("Grants ServiceAccount/greeter") && is_served == can_serve, "{downgraded}");
+    let answers = Vec::from_iter(
+        text.lines().filter_map(|line| line.split_once("is answered from ")?.1.split(['.', ',']).next()),
+    );
+    assert!(
+        text.contains("10.77.0.224   80:")
+            && (!can_serve || matches!(answers[..], [before, after] if before != after)),
+        "{downgraded}"
+    );
     let rows = |word| healed.lines().filter(|line| line.split_whitespace().nth(1) == Some(word)).count();
     assert_eq!(["Running", "Ready", "running", "terminated"].map(rows), [2, 3, 2, 1], "{healed}");
 }

@@ -5,6 +5,7 @@
 
 mod accounts;
 mod approver;
+mod balancer;
 mod controller;
 mod demo;
 mod drain;

@@ -111,6 +111,11 @@ impl World {
         Self::real_with(Options { bootstrap_tokens: false, ..Options::default() }).await
     }
 
+    /// Like [`World::real`], with IPv6 for pods and Services too.
+    pub async fn real_dual_stack() -> Option<Self> {
+        Self::real_with(Options { dual_stack: true, ..Options::default() }).await
+    }
+
     async fn real_with(options: Options) -> Option<Self> {
         if let Err(why) = can_run_hosts() {
             skip(format!("real hosts: {why}"));

@@ -7,7 +7,7 @@ mod faults;
 mod listings;
 mod page;
 mod plugin;
-mod rig;
+pub mod rig;
 mod rights;
 mod status;
 mod stock;

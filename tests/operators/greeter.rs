@@ -123,7 +123,11 @@ mod extended {
         told(world, "sub/greeter", "registry.example/greeter-operator:1.0.0").await;
         assert_eq!(kubectl(world, "get validatingwebhookconfigurations -o name").await.ok(), "");
         registry
-            .push_program(Path::new(PROGRAM), &["greeter-operator:1.0.0", "greeter-operator:1.1.0"])
+            .push_program(
+                Path::new(PROGRAM),
+                "program",
+                &["greeter-operator:1.0.0", "greeter-operator:1.1.0"],
+            )
             .await
             .unwrap();
         let installed =

@@ -21,11 +21,20 @@ pub const MAX_HOSTS: u8 = 200;
 /// Room for 16,384 nodes with a /24 each.
 pub const POD_SUBNET: &str = "10.128.0.0/10";
 pub const SERVICE_SUBNET: &str = "10.96.0.0/12";
+pub const HOST_SUBNET_V6: &str = "fd77::/64";
+pub const POD_SUBNET_V6: &str = "fd80::/50";
+pub const SERVICE_SUBNET_V6: &str = "fd96::/112";
 pub const API_SERVICE: Ipv4Addr = Ipv4Addr::new(10, 96, 0, 1);
 pub const DNS_SERVICE: Ipv4Addr = Ipv4Addr::new(10, 96, 0, 10);
 
 pub fn host_address(number: u8) -> Ipv4Addr {
     Ipv4Addr::new(10, 77, 0, number.saturating_add(10))
+}
+
+/// The IPv6 address that goes with a host's or a neighbour's, and ends in the same digits.
+pub fn address_v6(address: Ipv4Addr) -> String {
+    let [.., last] = address.octets();
+    format!("fd77::{last}")
 }
 
 /// A fixed hardware address, so that neighbours' ARP entries outlast a reboot.

@@ -17,7 +17,12 @@ pub const BUSYBOX_IMAGE: &str = "localhost/busybox:1";
 const CNI_TEMPLATE: &str = "/etc/containerd/cni-template.json";
 
 /// Fills `kit_dir` and describes it. Without the hosts' `image`, the kit is the kubelet alone.
-pub fn create(kit_dir: &Path, kubelet: &Path, image: Option<&Path>) -> Result<HostProfileSpec> {
+pub fn create(
+    kit_dir: &Path,
+    kubelet: &Path,
+    image: Option<&Path>,
+    dual_stack: bool,
+) -> Result<HostProfileSpec> {
     util::create_dir(kit_dir)?;
     let mut artifacts = vec![add(Component::Kubelet, kubelet, &kit_dir.join("kubelet"))?];
     if let Some(image) = image {
@@ -38,7 +43,11 @@ pub fn create(kit_dir: &Path, kubelet: &Path, image: Option<&Path>) -> Result<Ho
             registry: registry::NAME.to_owned(),
             endpoints: vec![format!("http://{}:{}", network::CONTROL_PLANE, registry::PORT)],
         }],
-        files: vec![ExtraFile { path: CNI_TEMPLATE.to_owned(), content: cni_template(), mode: None }],
+        files: vec![ExtraFile {
+            path: CNI_TEMPLATE.to_owned(),
+            content: cni_template(dual_stack),
+            mode: None,
+        }],
         ..Default::default()
     })
 }
@@ -93,9 +102,16 @@ fn containerd_settings() -> serde_json::Result<Map<String, Value>> {
 }
 
 /// containerd fills in the Node's pod subnet, so one profile serves every host.
-fn cni_template() -> String {
-    let routes =
-        [network::HOST_SUBNET, network::POD_SUBNET, network::SERVICE_SUBNET].map(|to| json!({ "dst": to }));
+fn cni_template(dual_stack: bool) -> String {
+    let six = [network::HOST_SUBNET_V6, network::POD_SUBNET_V6, network::SERVICE_SUBNET_V6]
+        .into_iter()
+        .filter(|_| dual_stack);
+    let routes = [network::HOST_SUBNET, network::POD_SUBNET, network::SERVICE_SUBNET].into_iter().chain(six);
+    let routes = Vec::from_iter(routes.map(|to| json!({ "dst": to })));
+    let ranges = Vec::from_iter(
+        (0..=usize::from(dual_stack))
+            .map(|family| json!([{ "subnet": format!("{{{{index .PodCIDRRanges {family}}}}}") }])),
+    );
     let bridge = json!({
         "type": "bridge",
         "bridge": "cni0",
@@ -103,7 +119,7 @@ fn cni_template() -> String {
         "hairpinMode": true,
         // A host that joins again may find the bridge with its earlier subnet.
         "forceAddress": true,
-        "ipam": { "type": "host-local", "subnet": "{{.PodCIDR}}", "routes": routes },
+        "ipam": { "type": "host-local", "ranges": ranges, "routes": routes },
     });
     format!("{:#}\n", json!({ "cniVersion": "1.0.0", "name": "pods", "plugins": [bridge] }))
 }

@@ -44,6 +44,8 @@ pub struct Options {
     pub bootstrap_tokens: bool,
     /// Whether the controller manager gives each Node its `podCIDRs`, without which no pod runs on a real host.
     pub pod_cidrs: bool,
+    /// Whether pods and Services have IPv6 addresses too.
+    pub dual_stack: bool,
 }
 
 impl Default for Options {
@@ -57,6 +59,7 @@ impl Default for Options {
             certificate_seconds: None,
             bootstrap_tokens: true,
             pod_cidrs: true,
+            dual_stack: false,
         }
     }
 }
@@ -125,10 +128,10 @@ impl Sandbox {
             .context("cannot link boatswain into the sandbox")?;
         host::write_ssh_key(&ssh_key)?;
 
-        let kit = (kit_dir.clone(), tools.kubelet.clone(), image.clone());
+        let kit = (kit_dir.clone(), tools.kubelet.clone(), image.clone(), options.dual_stack);
         let (cluster, profile) = tokio::join!(
             Cluster::start(&launcher, &owner.state, &tools, &options),
-            util::blocking(move || profile::create(&kit.0, &kit.1, kit.2.as_deref())),
+            util::blocking(move || profile::create(&kit.0, &kit.1, kit.2.as_deref(), kit.3)),
         );
         let (cluster, profile, kubeconfig) = (cluster?, profile?, folder.kubeconfig());
         let mut sandbox =

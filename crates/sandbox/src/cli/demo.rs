@@ -1,5 +1,6 @@
 //! `sandbox demo`: the main job from start to end, with the commands that a user would type.
 
+mod balancer;
 mod machines;
 mod operators;
 mod releases;
@@ -21,7 +22,8 @@ use tokio::process::Command;
 use super::controller;
 use crate::process::as_typed;
 use crate::{
-    BUSYBOX_IMAGE, HostOptions, KubeletOptions, Options, Sandbox, SimulatedKubelet, can_run_hosts, host,
+    BUSYBOX_IMAGE, HostOptions, KubeletOptions, Options, Sandbox, SandboxHost, SimulatedKubelet,
+    can_run_hosts, host,
 };
 
 const GREETING: &str = "echo Hello from $HOSTNAME; trap exit TERM; sleep 86400 & wait";
@@ -35,13 +37,15 @@ pub async fn run() -> Result<()> {
     let sandbox = Sandbox::up(Options { name, ephemeral: true, ..Options::default() }).await?;
     let demo = Demo { sandbox };
     demo.start_boatswain().await?;
-    let _kubelets = match obstacle {
-        None => demo.with_real_hosts().await.map(|()| Vec::new())?,
-        Some(obstacle) => demo.with_simulated_nodes(&obstacle).await?,
+    let (joined, _kubelets) = match obstacle {
+        None => (Some(demo.with_real_hosts().await?), Vec::new()),
+        Some(obstacle) => (None, demo.with_simulated_nodes(&obstacle).await?),
     };
     demo.heal_a_machine_set().await?;
     demo.upgrade_and_downgrade().await?;
-    demo.install_an_operator().await?;
+    let registry = demo.sandbox.start_registry().await.ok();
+    demo.install_an_operator(registry.as_ref()).await?;
+    demo.balance_a_service(joined.as_ref(), registry.as_ref()).await?;
     let program = as_typed(&demo.sandbox.launcher.program);
     demo.sandbox.down().await?;
     let seconds = started.elapsed().as_secs();
@@ -60,7 +64,8 @@ struct Demo {
 }
 
 impl Demo {
-    async fn with_real_hosts(&self) -> Result<()> {
+    /// Returns the host that remains.
+    async fn with_real_hosts(&self) -> Result<SandboxHost> {
         heading("Booting two hosts, with systemd and sshd and nothing of Kubernetes");
         let hosts = try_join_all([(); 2].map(|()| self.sandbox.add_host(HostOptions::default()))).await?;
         let logins: Vec<String> =
@@ -87,7 +92,8 @@ impl Demo {
         ensure!(left.is_empty(), "the host was not cleaned: {left}");
         println!("{node} has no kubelet, containerd or credentials left.");
         self.show_where_the_pod_went().await?;
-        self.boatswain(&["why"]).await
+        self.boatswain(&["why"]).await?;
+        hosts.into_iter().find(|host| host.name() != node).context("no host remains")
     }
 
     /// Returns the kubelet that remains, which runs until it is dropped.

@@ -60,7 +60,7 @@ impl Cluster {
         daemons.push(start("kube-apiserver", &tools.api_server, api_server_flags(state, options))?);
         wait_for("the API server", &daemons, || api_server_is_ready(&admin)).await?;
 
-        let mut flags = controller_manager_flags(grace_seconds);
+        let mut flags = controller_manager_flags(grace_seconds, options);
         flags.push(format!("allocate-node-cidrs={}", options.pod_cidrs));
         flags.extend(
             options.certificate_seconds.map(|seconds| format!("cluster-signing-duration={seconds}s")),
@@ -102,6 +102,7 @@ async fn write_credentials(folder: &Folder, port: u16) -> Result<(Endpoint, Clie
         (folder.kubeconfig(), &admin),
         // kubeadm gives each controller an account of its own, which would add seconds to every start.
         (dir.join("controller-manager.conf"), &authority.client("system:kube-controller-manager", masters)?),
+        (dir.join("kube-proxy.conf"), &authority.client("system:kube-proxy", None)?),
         (dir.join("scheduler.conf"), &authority.client("system:kube-scheduler", None)?),
     ] {
         util::write(&path, serde_saphyr::to_string(&endpoint.kubeconfig(identity.user()))?)?;
@@ -129,12 +130,23 @@ fn etcd_flags() -> Vec<String> {
     ]
 }
 
+fn ranges(options: &Options, four: &str, six: &str) -> String {
+    if options.dual_stack { format!("{four},{six}") } else { four.to_owned() }
+}
+
+fn service_ranges(options: &Options) -> String {
+    format!(
+        "service-cluster-ip-range={}",
+        ranges(options, network::SERVICE_SUBNET, network::SERVICE_SUBNET_V6)
+    )
+}
+
 fn api_server_flags(state: &State, options: &Options) -> Vec<String> {
     let mut flags = vec![
         format!("etcd-servers={ETCD_CLIENTS}"),
         format!("secure-port={}", state.port),
         format!("advertise-address={}", advertised_address(state)),
-        format!("service-cluster-ip-range={}", network::SERVICE_SUBNET),
+        service_ranges(options),
     ];
     let reach: &[_] = match state.isolation {
         Some(_) => &["bind-address=0.0.0.0"],
@@ -176,7 +188,7 @@ fn client_flags(name: &str) -> Vec<String> {
     fixed.map(str::to_owned).into_iter().chain([format!("kubeconfig=pki/{name}.conf")]).collect()
 }
 
-fn controller_manager_flags(grace_seconds: u32) -> Vec<String> {
+fn controller_manager_flags(grace_seconds: u32, options: &Options) -> Vec<String> {
     let mut flags = client_flags("controller-manager");
     flags.extend([
         "controllers=*,bootstrapsigner,tokencleaner".into(),
@@ -186,8 +198,8 @@ fn controller_manager_flags(grace_seconds: u32) -> Vec<String> {
         "service-account-private-key-file=pki/sa.key".into(),
         // The default is a system folder, which it would create.
         "flex-volume-plugin-dir=flex-volumes".into(),
-        format!("cluster-cidr={}", network::POD_SUBNET),
-        format!("service-cluster-ip-range={}", network::SERVICE_SUBNET),
+        format!("cluster-cidr={}", ranges(options, network::POD_SUBNET, network::POD_SUBNET_V6)),
+        service_ranges(options),
         format!("node-monitor-grace-period={grace_seconds}s"),
         format!("node-monitor-period={}s", (grace_seconds / 10).clamp(1, 5)),
     ]);

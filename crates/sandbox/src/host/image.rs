@@ -53,30 +53,23 @@ fn missing_packages() -> Vec<&'static str> {
 
 /// Returns the folder that `image.sh` fills, building it if this is the first use.
 pub async fn prepare() -> Result<PathBuf> {
+    build("host-image", BUILD_SCRIPT, "the hosts' Debian system").await
+}
+
+/// Returns the folder in the cache that `script` fills with debootstrap's help.
+pub async fn build(name: &str, script: &str, what: &str) -> Result<PathBuf> {
     install_packages().await?;
-    let version: String = hex::encode(Sha256::digest(BUILD_SCRIPT)).chars().take(12).collect();
-    let image = cache::root()?.join(format!("host-image-{version}"));
+    let version: String = hex::encode(Sha256::digest(script)).chars().take(12).collect();
+    let image = cache::root()?.join(format!("{name}-{version}"));
     if let Some(build) = Build::start(&image).await? {
-        eprintln!(
-            "Building the hosts' Debian system in {}; this takes a minute or two, once",
-            image.display()
-        );
+        eprintln!("Building {what} in {}; this takes a minute or two, once", image.display());
         util::create_dir(&image)?;
         // In namespaces of their own, debootstrap's mounts and processes end with it.
         let mut command = Command::new("unshare");
-        command.args([
-            "--mount",
-            "--pid",
-            "--kill-child",
-            "--mount-proc",
-            "bash",
-            "-c",
-            BUILD_SCRIPT,
-            "image.sh",
-        ]);
+        command.args(["--mount", "--pid", "--kill-child", "--mount-proc", "bash", "-c", script, name]);
         command.arg(&image).arg(tools::architecture()?.to_string());
         command.env("PATH", process::search_path()).stdin(build.lock.as_stdin()?);
-        process::output("building the hosts' system", command).await?;
+        process::output(&format!("building {what}"), command).await?;
         build.finish()?;
     }
     Ok(image)

@@ -16,8 +16,8 @@ use crate::process;
 /// The hosts' containerd 1.6 is too old for any later kubelet.
 const KUBERNETES_MINOR: &str = "1.34";
 const POWERSHELL_MINOR: &str = "7.6";
-const KUBERNETES_PROGRAMS: [&str; 5] =
-    ["kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet", "kubectl"];
+const KUBERNETES_PROGRAMS: [&str; 6] =
+    ["kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet", "kubectl", "kube-proxy"];
 /// The first release with `--unsafe-no-fsync`.
 const OLDEST_ETCD: [u32; 3] = [3, 4, 10];
 
@@ -29,6 +29,7 @@ pub struct Tools {
     pub scheduler: PathBuf,
     pub kubelet: PathBuf,
     pub kubectl: PathBuf,
+    pub proxy: PathBuf,
 }
 
 impl Tools {
@@ -44,8 +45,8 @@ impl Tools {
             Some(etcd) => etcd,
             None => install_for_cluster(Release::etcd()).await?.join("etcd"),
         };
-        let [api_server, controller_manager, scheduler, kubelet, kubectl] = kubernetes;
-        Ok(Self { etcd, api_server, controller_manager, scheduler, kubelet, kubectl })
+        let [api_server, controller_manager, scheduler, kubelet, kubectl, proxy] = kubernetes;
+        Ok(Self { etcd, api_server, controller_manager, scheduler, kubelet, kubectl, proxy })
     }
 }
 
@@ -54,8 +55,8 @@ pub fn architecture() -> Result<Arch> {
     Arch::from_name(name).with_context(|| format!("the sandbox does not run on {name} processors"))
 }
 
-/// All five or none, so that their versions match.
-async fn kubernetes_on_path() -> Option<[PathBuf; 5]> {
+/// All or none, so that their versions match.
+async fn kubernetes_on_path() -> Option<[PathBuf; 6]> {
     let programs: Vec<_> = KUBERNETES_PROGRAMS.into_iter().map(process::find).collect::<Option<_>>()?;
     for program in &programs {
         let flags: &[_] =

@@ -24,12 +24,9 @@ const COLUMNS: &str =
     "custom-columns=NAME:.metadata.name,MESSAGE:.spec.message,SEEN-BY:.metadata.labels.seen-by";
 
 impl Demo {
-    pub(super) async fn install_an_operator(&self) -> Result<()> {
+    pub(super) async fn install_an_operator(&self, registry: Option<&SandboxRegistry>) -> Result<()> {
         let program = self.sandbox.launcher.program.with_file_name("greeter-operator");
-        let registry = match self.sandbox.start_registry().await {
-            Ok(registry) if program.is_file() => Some(registry),
-            _ => None,
-        };
+        let registry = registry.filter(|_| program.is_file());
         heading("Building a catalog of an operator's bundle, and seeing what it would be granted");
         let path = |file: &str| self.sandbox.dir().join(file);
         for (file, text) in FILES {
@@ -59,7 +56,7 @@ impl Demo {
         };
 
         heading("Installing it: a host pulls its image, and the API server calls its pod");
-        registry.push_program(&program, &["greeter-operator:1.0.0"]).await?;
+        registry.push_program(&program, "program", &["greeter-operator:1.0.0"]).await?;
         self.sandbox.route_to_pods().await?;
         self.boatswain(&["operator", "install", "-n", NAMESPACE, "greeter"]).await?;
         self.kubectl(&["apply", "-f", &path("greeting.yaml").to_string_lossy()]).await?;
