@@ -188,7 +188,7 @@ fn find_checksum(text: &str, file: &str) -> Option<String> {
 /// An upstream Kubernetes release.
 pub(crate) struct Version {
     minor: u32,
-    pub(crate) tag: String,
+    tag: String,
 }
 
 impl Version {

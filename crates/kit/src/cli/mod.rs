@@ -127,7 +127,7 @@ pub async fn run(command: Command) -> anyhow::Result<ExitCode> {
 }
 
 /// Runs a verb and returns what [`run`] would print on stdout.
-pub async fn render(command: Command) -> anyhow::Result<String> {
+pub(crate) async fn render(command: Command) -> anyhow::Result<String> {
     let Command::Build(build) = command;
     let destination = Destination::open(&build.to, build.auth_file.as_deref())?;
     let scratch = destination.scratch()?;
