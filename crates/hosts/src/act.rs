@@ -1,4 +1,4 @@
-//! Carries out a plan's actions. This is the only place where the controller changes anything.
+//! Carries out a plan's actions.
 
 use std::time::Duration;
 

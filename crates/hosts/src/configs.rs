@@ -1,12 +1,28 @@
 //! The parts of a node's configuration that are the same on every operating system.
 
 use boatswain_api::{HostProfileSpec, Mirror, Proxy};
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::{
-    cluster::Cluster,
-    profile::{Invalid, merge},
-};
+use crate::{cluster::Cluster, profile::Invalid};
+
+/// Merges objects key by key; `null` removes a key, and anything else replaces it.
+pub(crate) fn merge(base: &mut Value, overlay: Value) {
+    let Value::Object(overlay) = overlay else {
+        *base = overlay;
+        return;
+    };
+    if !base.is_object() {
+        *base = json!({});
+    }
+    let Some(base) = base.as_object_mut() else { return };
+    for (key, value) in overlay {
+        if value.is_null() {
+            base.remove(&key);
+        } else {
+            merge(base.entry(key).or_insert(Value::Null), value);
+        }
+    }
+}
 
 /// Such a Node would be Ready, so no rollout would halt, and yet its pods could not find a Service.
 pub(crate) fn require_cluster_dns(kubelet_config: &Value) -> Result<(), Invalid> {

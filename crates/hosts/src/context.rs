@@ -19,7 +19,7 @@ use crate::{
     meters::Meters,
     plan::Rivals,
     probe::Probe,
-    profile,
+    rollout,
     route::{key_secrets, secret_ref},
     target::short_digest,
     windows::WindowsCluster,
@@ -130,7 +130,7 @@ impl Context {
         } else {
             None
         };
-        Ok(profile::rollout(profile, self.cluster().ok().as_ref(), settings.as_deref()))
+        Ok(rollout::of(profile, self.cluster().ok().as_ref(), settings.as_deref()))
     }
 
     /// The UID of kube-system, which outlives every certificate and address.

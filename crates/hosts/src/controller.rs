@@ -12,13 +12,10 @@ use std::{
     },
 };
 
-use boatswain_api::{Host, HostPhase, HostProfile, Os, Reason};
-use boatswain_runtime::{ApiError, ApiResultExt, Next, Queue, Runtime, Subscription};
+use boatswain_api::{Host, HostPhase, Os, Reason};
+use boatswain_runtime::{Queue, Runtime, Subscription};
 use k8s_openapi::api::core::v1::{Node, Pod};
-use kube::{
-    Api, ResourceExt,
-    api::{Patch, PatchParams},
-};
+use kube::ResourceExt;
 use serde_json::json;
 
 use crate::{
@@ -26,6 +23,7 @@ use crate::{
     context::{Context, HOSTS_BY_CLAIM, HOSTS_BY_PROFILE, HOSTS_BY_SECRET, node_claim},
     plan::NodeFacts,
     reconcile::reconcile,
+    tidy::tidy_profiles,
 };
 
 /// How many of the Hosts in line are woken when the budget changes. Each that gets a share changes it
@@ -186,29 +184,4 @@ fn is_changing(host: &Host) -> bool {
     host.status
         .as_ref()
         .is_some_and(|status| matches!(status.phase, Some(HostPhase::Upgrading | HostPhase::Removing)))
-}
-
-/// Lifts halts that no longer bind, and frees the kits that no profile names.
-async fn tidy_profiles(context: Arc<Context>) -> Result<Next, ApiError> {
-    if context.runtime.dry_run() {
-        return Ok(Next::OnChange);
-    }
-    let profiles = context.profiles.list();
-    let artifacts = profiles.iter().flat_map(|profile| &profile.spec.kit.artifacts);
-    if let Err(error) =
-        context.kits.retain(&artifacts.map(|artifact| artifact.sha256.to_lowercase()).collect())
-    {
-        tracing::warn!("{}", boatswain_api::text::error_chain(&error));
-    }
-    let api = Api::<HostProfile>::all(context.runtime.client());
-    for profile in profiles {
-        let Some(halt) = profile.status.as_ref().and_then(|status| status.halted.as_ref()) else { continue };
-        if context.rollout(&profile).await.is_ok_and(|rollout| rollout != halt.rollout) {
-            let name = profile.name_any();
-            let patch = json!({ "metadata": { "resourceVersion": profile.resource_version() }, "status": { "halted": null } });
-            let patched = api.patch_status(&name, &PatchParams::default(), &Patch::Merge(patch)).await;
-            patched.during(|| format!("lift the halt of HostProfile/{name}"))?;
-        }
-    }
-    Ok(Next::OnChange)
 }

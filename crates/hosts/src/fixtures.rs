@@ -3,7 +3,7 @@
 use boatswain_api::{Arch, HostIdentity, HostProfileSpec, Os};
 use serde_json::{Value, json};
 
-use crate::{cluster::Cluster, probe::Probe, profile::merge};
+use crate::{cluster::Cluster, configs::merge, probe::Probe};
 
 pub fn profile(extra: Value) -> HostProfileSpec {
     let mut spec = json!({"kit": {"artifacts": []}});

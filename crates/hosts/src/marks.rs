@@ -110,7 +110,7 @@ fn taint_id(taint: &Taint) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{fixtures, profile::merge};
+    use crate::{configs::merge, fixtures};
 
     fn marked(node: &Value, profile: Value) -> Value {
         let (mut node, profile) = (node.clone(), Marks::of(&fixtures::profile(profile)));

@@ -1,10 +1,8 @@
-//! Checks a profile's text before any of it reaches a host, and says which rollout it is.
+//! Checks a profile's text before any of it reaches a host.
 
-use boatswain_api::{HostProfile, HostProfileSpec, TaintEffect, names};
-use kube::ResourceExt;
-use serde_json::{Value, json};
+use boatswain_api::HostProfileSpec;
 
-use crate::{cluster::Cluster, openshift, target::short_digest, windows};
+use crate::windows;
 
 /// A field of a spec that cannot be used. The problem never quotes a value that could hold a password.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -68,63 +66,6 @@ pub(crate) fn validate(profile: &HostProfileSpec) -> Result<(), Invalid> {
     Ok(())
 }
 
-/// Stands for all that a profile and the cluster put on hosts. A halt binds while this stays the same.
-pub(crate) fn rollout(
-    profile: &HostProfile,
-    cluster: Option<&Cluster>,
-    openshift: Option<&openshift::Settings>,
-) -> String {
-    let mut on_hosts = HostProfileSpec { labels: Default::default(), ..profile.spec.clone() };
-    on_hosts.taints.retain(|taint| taint.effect == TaintEffect::NoExecute);
-    let (kubelet, ca) = cluster.map(|cluster| (&cluster.kubelet, &cluster.ca)).unzip();
-    // Without the token and the kubelet's client CA, which reach a host outside any rollout.
-    let openshift = openshift.map(|it| {
-        json!([
-            it.server,
-            it.ca,
-            it.cluster_dns,
-            it.vxlan_port,
-            it.cloud_provider,
-            it.cloud_config,
-            it.credential_providers
-        ])
-    });
-    let mut inputs =
-        json!([on_hosts, kubelet, ca, openshift, profile.annotations().get(names::RETRY_ANNOTATION)]);
-    inputs.sort_all_objects();
-    short_digest(&inputs.to_string())
-}
-
-/// Merges objects key by key; `null` removes a key, and anything else replaces it.
-pub(crate) fn merge(base: &mut Value, overlay: Value) {
-    let Value::Object(overlay) = overlay else {
-        *base = overlay;
-        return;
-    };
-    if !base.is_object() {
-        *base = json!({});
-    }
-    let Some(base) = base.as_object_mut() else { return };
-    for (key, value) in overlay {
-        if value.is_null() {
-            base.remove(&key);
-        } else {
-            merge(base.entry(key).or_insert(Value::Null), value);
-        }
-    }
-}
-
-/// containerd knows an image only by its whole name.
-pub(crate) fn full_image_name(image: &str) -> String {
-    let registry = match image.split_once('/') {
-        Some((first, _)) if first.contains(['.', ':']) || first == "localhost" => "",
-        Some(_) => "docker.io/",
-        None => "docker.io/library/",
-    };
-    let versioned = image.rsplit('/').next().is_some_and(|last| last.contains([':', '@']));
-    format!("{registry}{image}{}", if versioned { "" } else { ":latest" })
-}
-
 /// Whether `name` is a DNS subdomain, as the names of most objects must be.
 pub(crate) fn is_dns_name(name: &str) -> bool {
     let is_label = |label: &str| {
@@ -169,6 +110,8 @@ fn is_label_key(key: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
     use crate::fixtures;
 
@@ -203,12 +146,5 @@ mod tests {
             "labels": {"node-role.kubernetes.io/worker": ""},
         }));
         assert_eq!(validate(&profile), Ok(()));
-    }
-
-    #[test]
-    fn short_image_names_are_completed_as_a_kubelet_would() {
-        assert_eq!(full_image_name("nginx"), "docker.io/library/nginx:latest");
-        assert_eq!(full_image_name("team/app:1"), "docker.io/team/app:1");
-        assert_eq!(full_image_name("localhost:5000/app"), "localhost:5000/app:latest");
     }
 }

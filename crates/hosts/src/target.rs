@@ -6,7 +6,7 @@ use boatswain_api::{Component, HostProfileSpec, TaintEffect};
 use boatswain_kit::KitFile;
 use sha2::{Digest, Sha256};
 
-use crate::{marks::taint_word, probe::Service, profile::full_image_name};
+use crate::{marks::taint_word, probe::Service};
 
 /// The mode of a file that anyone may read.
 pub(crate) const PUBLIC: u32 = 0o644;
@@ -132,7 +132,30 @@ impl Target {
     }
 }
 
+/// containerd knows an image only by its whole name.
+fn full_image_name(image: &str) -> String {
+    let registry = match image.split_once('/') {
+        Some((first, _)) if first.contains(['.', ':']) || first == "localhost" => "",
+        Some(_) => "docker.io/",
+        None => "docker.io/library/",
+    };
+    let versioned = image.rsplit('/').next().is_some_and(|last| last.contains([':', '@']));
+    format!("{registry}{image}{}", if versioned { "" } else { ":latest" })
+}
+
 /// Sixteen hexadecimal digits that stand for `text`.
 pub(crate) fn short_digest(text: &str) -> String {
     hex::encode(Sha256::digest(text)).chars().take(16).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn short_image_names_are_completed_as_a_kubelet_would() {
+        assert_eq!(full_image_name("nginx"), "docker.io/library/nginx:latest");
+        assert_eq!(full_image_name("team/app:1"), "docker.io/team/app:1");
+        assert_eq!(full_image_name("localhost:5000/app"), "localhost:5000/app:latest");
+    }
 }

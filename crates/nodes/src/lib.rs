@@ -1,5 +1,5 @@
-//! What happens to a Node whoever owns its machine: drain, the disruption budget, pause, and the
-//! approval of its kubelet's certificates.
+//! What happens to a Node whoever owns its machine: bootstrap tokens, the approval of its kubelet's
+//! certificates, drain, the disruption budget and pause; and what a stock cloud controller does to it.
 
 pub mod approver;
 pub mod bootstrap;

@@ -4,7 +4,7 @@ use boatswain_api::HostIdentity;
 use serde_json::{Value, json};
 
 use super::layout::{CLUSTER_CA, KUBELET, KUBELET_CONFIG, NodeSettings, PROXY_ENV};
-use crate::profile::merge;
+use crate::configs::merge;
 
 const RESOLVED_CONF: &str = "/run/systemd/resolve/resolv.conf";
 

@@ -6,7 +6,7 @@ use super::{
     layout::NodeSettings,
     paths::{CLUSTER_CA, KUBELET_CA},
 };
-use crate::profile::merge;
+use crate::configs::merge;
 
 /// The rest of a cluster's own settings describe Linux machines.
 const SHARED_WITH_LINUX: [&str; 5] =

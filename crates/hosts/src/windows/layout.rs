@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::{kubelet, paths::*, request::NETWORK_TASK, services::definitions};
 use crate::{
     cluster::Cluster,
-    configs::{containerd_toml, mirror_hosts, require_cluster_dns},
+    configs::{containerd_toml, merge, mirror_hosts, require_cluster_dns},
     openshift::{self, Platform},
     probe::Service,
     profile::Invalid,
@@ -152,10 +152,7 @@ fn containerd_config(settings: &NodeSettings<'_>) -> Result<String, Invalid> {
         "registry": { "config_path": MIRRORS },
     });
     if settings.openshift.is_some() {
-        crate::profile::merge(
-            &mut runtime,
-            json!({ "sandbox_image": "mcr.microsoft.com/oss/kubernetes/pause:3.9" }),
-        );
+        merge(&mut runtime, json!({ "sandbox_image": "mcr.microsoft.com/oss/kubernetes/pause:3.9" }));
     }
     let defaults = json!({
         "version": 2,

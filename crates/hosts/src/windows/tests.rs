@@ -11,11 +11,12 @@ use crate::{
     agent::{ReportError, Request},
     change::Change,
     cluster::Cluster,
+    configs::merge,
     fixtures,
     marks::Marks,
     openshift::{Platform, Settings},
     probe::{Containers, Owner, Probe, Service},
-    profile::{Invalid, merge},
+    profile::Invalid,
     ssh::{Input, Output},
     target::{PRIVATE, Source, Target},
 };
@@ -323,7 +324,7 @@ fn a_listed_host_gets_upstreams_marks_and_an_adopted_one_keeps_its_version() {
 #[test]
 fn a_change_to_openshifts_settings_is_a_new_rollout_unless_it_needs_no_drain() {
     let profile = boatswain_api::HostProfile::new("windows", fixtures::profile(json!({})));
-    let rollout = |settings: Settings| crate::profile::rollout(&profile, None, Some(&settings));
+    let rollout = |settings: Settings| crate::rollout::of(&profile, None, Some(&settings));
     assert_ne!(
         rollout(openshift()),
         rollout(Settings { cloud_config: Some("corrected".into()), ..openshift() })

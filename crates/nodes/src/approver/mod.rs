@@ -15,6 +15,7 @@ mod refusals;
 mod renewal;
 mod request;
 mod sources;
+mod upstream;
 
 use boatswain_api::{machines, names};
 use boatswain_runtime::Permission;
@@ -22,7 +23,8 @@ pub use cloud::{CloudIdentities, CloudIdentity};
 pub use controller::run;
 pub use identity::{Bootstrapper, Identity};
 pub use judge::{Known, Verdict, concerned_nodes, is_for_kubelet, judge};
-pub use machine::{MachineIdentity, SETTINGS, UPSTREAM, UPSTREAM_NAMESPACE, joins_disabled};
+pub use machine::MachineIdentity;
+pub use upstream::{SETTINGS, UPSTREAM, UPSTREAM_NAMESPACE, joins_disabled};
 
 const CERTIFICATES: &str = "certificates.k8s.io";
 

@@ -9,8 +9,8 @@ use k8s_openapi::api::core::v1::{ConfigMap, Node};
 
 use super::{
     CloudIdentities, Identity, Known, MachineIdentity,
-    machine::{SETTINGS, UPSTREAM, UPSTREAM_NAMESPACE, joins_disabled},
     renewal::AUTHORITY,
+    upstream::{SETTINGS, UPSTREAM, UPSTREAM_NAMESPACE, joins_disabled},
 };
 use crate::node::machine_id;
 
