@@ -9,7 +9,7 @@ use std::{
 };
 
 use boatswain_api::{Host, ObjectRef, names, windows};
-use boatswain_nodes::Budget;
+use boatswain_nodes::{Budget, addresses_of};
 use boatswain_runtime::{ApiError, Next, Queue, Runtime, Subscription, Upstream};
 use k8s_openapi::api::core::v1::{ConfigMap, Node};
 use kube::ResourceExt;
@@ -19,7 +19,7 @@ use crate::{
     NAMESPACES,
     context::{Context, refusal},
     exporter,
-    node::{addresses, is_schedulable, is_windows},
+    node::{is_schedulable, is_windows},
     proxier,
     record::Record,
     roster::Roster,
@@ -108,7 +108,7 @@ fn subscribe(context: &Context, [roster, exporter, proxier]: &[Queue; 3]) -> Vec
     all(true);
     let read_of = |node: &Node| {
         let read =
-            || (node.uid(), node.labels().clone(), node.annotations().clone(), addresses(node).to_vec());
+            || (node.uid(), node.labels().clone(), node.annotations().clone(), addresses_of(node).to_vec());
         is_windows(node).then(|| (read(), is_schedulable(node)))
     };
     vec![

@@ -18,7 +18,9 @@ use boatswain_runtime::Permission;
 pub use budget::{Budget, Claim};
 pub use drain::{Drain, Drainer};
 pub use heartbeat::{is_kubelet_alive, is_lease_fresh};
-pub use node::{is_cordoned, is_cordoned_by_us, is_ready, machine_id, ready_condition};
+pub use node::{
+    addresses_of, is_cordoned, is_cordoned_by_us, is_ready, machine_id, ready_condition, runs_windows,
+};
 pub use wording::some_of;
 
 /// What [`Drainer`] and [`Budget`] need to be allowed.

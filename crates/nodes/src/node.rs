@@ -1,7 +1,7 @@
 //! Facts that are read off a Node.
 
-use boatswain_api::names;
-use k8s_openapi::api::core::v1::{Node, NodeCondition};
+use boatswain_api::{names, windows};
+use k8s_openapi::api::core::v1::{Node, NodeAddress, NodeCondition};
 use kube::ResourceExt;
 
 /// The Node's Ready condition, once its kubelet has reported.
@@ -12,6 +12,17 @@ pub fn ready_condition(node: &Node) -> Option<&NodeCondition> {
 /// Whether the Node is Ready.
 pub fn is_ready(node: &Node) -> bool {
     ready_condition(node).is_some_and(|ready| ready.status == "True")
+}
+
+/// The names and addresses in the Node's status.
+pub fn addresses_of(node: &Node) -> &[NodeAddress] {
+    node.status.as_ref().and_then(|status| status.addresses.as_deref()).unwrap_or_default()
+}
+
+/// Whether Kubernetes' label or OpenShift's says that the Node runs Windows.
+pub fn runs_windows(node: &Node) -> bool {
+    let has_label = |label: &str, value: &str| node.labels().get(label).is_some_and(|held| held == value);
+    has_label("kubernetes.io/os", "windows") || has_label(windows::OS_LABEL, "Windows")
 }
 
 /// Whether the Node is cordoned, by anyone.

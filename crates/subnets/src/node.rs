@@ -2,7 +2,8 @@
 
 use std::net::Ipv4Addr;
 
-use boatswain_api::{network::names, windows};
+use boatswain_api::network::names;
+use boatswain_nodes::{addresses_of, runs_windows};
 use ipnet::Ipv4Net;
 use k8s_openapi::api::core::v1::Node;
 use kube::ResourceExt;
@@ -40,15 +41,14 @@ impl NodeFacts {
             .filter_map(|cidr| usable(cidr))
             .collect();
         ranges.dedup();
-        let has_label = |label, value| node.labels().get(label).is_some_and(|held| held == value);
-        let addresses = status.iter().flat_map(|status| status.addresses.iter().flatten());
         let mut conditions = status.iter().flat_map(|status| status.conditions.iter().flatten());
         Self {
             uid: node.uid().unwrap_or_default(),
-            address: addresses
+            address: addresses_of(node)
+                .iter()
                 .filter(|address| address.type_ == "InternalIP")
                 .find_map(|address| address.address.parse().ok()),
-            is_windows: has_label("kubernetes.io/os", "windows") || has_label(windows::OS_LABEL, "Windows"),
+            is_windows: runs_windows(node),
             pod_cidrs,
             overlay,
             ranges,

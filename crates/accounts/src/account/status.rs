@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use boatswain_api::{Blocker, CloudAccount, CloudAccountStatus, RegionStatus, set_condition};
+use boatswain_api::{
+    Blocker, CloudAccount, CloudAccountStatus, RegionStatus, releases::stored_time, set_condition,
+};
 use boatswain_cloud::Census;
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
@@ -37,8 +39,7 @@ pub(super) fn plan(
         Some(Census { taken, vms, .. }) => Some(RegionStatus {
             name: name.clone(),
             vms: vms.try_into().unwrap_or(u32::MAX),
-            // The API server keeps whole seconds.
-            last_inventory: Time(Timestamp::from_second(taken.as_second()).unwrap_or(taken)),
+            last_inventory: stored_time(taken),
         }),
         None => stored.regions.iter().find(|held| held.name == *name).cloned(),
     };

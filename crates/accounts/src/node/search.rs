@@ -4,13 +4,14 @@ use std::{net::IpAddr, sync::Arc};
 
 use boatswain_api::{NodeRecord, names::UNINITIALIZED_TAINT};
 use boatswain_cloud::{Cloud, Clue, Match, Vm, VmState, instance_id};
+use boatswain_nodes::addresses_of;
 use k8s_openapi::api::core::v1::Node;
 use kube::ResourceExt;
 use tokio::time::Instant;
 
 use super::{
     Nodes, has_taint,
-    plan::{Whereabouts, addresses_of, provided_addresses},
+    plan::{Whereabouts, provided_addresses},
     provider_id,
 };
 use crate::account::{Answer, Asked};

@@ -10,7 +10,7 @@ use std::{
 
 use boatswain_api::machines::Machine;
 use boatswain_cloud::News;
-use boatswain_nodes::is_ready;
+use boatswain_nodes::{addresses_of, is_ready};
 use boatswain_runtime::Subscription;
 use k8s_openapi::api::core::v1::Node;
 use kube::ResourceExt;
@@ -18,7 +18,6 @@ use kube::ResourceExt;
 use super::{
     Nodes,
     observe::{machine_says, names_of_host},
-    plan::addresses_of,
 };
 
 pub(super) fn subscribe(nodes: &Arc<Nodes>) -> Vec<Subscription> {

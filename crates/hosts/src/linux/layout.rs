@@ -9,7 +9,7 @@ use crate::{
     configs::{mirror_hosts, proxy_variables, require_cluster_dns},
     probe::{Probe, Service},
     profile::Invalid,
-    target::{Content, Target, TargetFile, Upkeep},
+    target::{Content, PRIVATE, PUBLIC, Target, TargetFile, Upkeep},
 };
 
 pub(super) const KUBELET: &str = "/usr/local/bin/kubelet";
@@ -102,25 +102,25 @@ pub(crate) fn render(settings: &NodeSettings<'_>) -> Result<Target, Invalid> {
 
     let (for_kubelet, for_containerd) = (Some(Service::Kubelet), Some(Service::Containerd));
     let mut files = vec![
-        text(KUBELET_CONFIG, 0o644, &format!("{kubelet_config:#}\n"), for_kubelet),
-        text(KUBELET_UNIT, 0o644, kubelet::UNIT, for_kubelet),
-        text(KUBELET_DROP_IN, 0o644, &kubelet::drop_in(settings.identity), for_kubelet),
-        text(CLUSTER_CA, 0o644, &cluster.ca, for_kubelet),
-        text(CONTAINERD_CONFIG, 0o600, &containerd::config(profile, systemd_cgroups)?, for_containerd),
-        text(CONTAINERD_UNIT, 0o644, &containerd::unit(&containerd_path), for_containerd),
-        text(MODULES, 0o644, "overlay\nbr_netfilter\n", None),
-        text(SYSCTLS, 0o644, &sysctls(settings.identity), for_containerd),
+        text(KUBELET_CONFIG, PUBLIC, &format!("{kubelet_config:#}\n"), for_kubelet),
+        text(KUBELET_UNIT, PUBLIC, kubelet::UNIT, for_kubelet),
+        text(KUBELET_DROP_IN, PUBLIC, &kubelet::drop_in(settings.identity), for_kubelet),
+        text(CLUSTER_CA, PUBLIC, &cluster.ca, for_kubelet),
+        text(CONTAINERD_CONFIG, PRIVATE, &containerd::config(profile, systemd_cgroups)?, for_containerd),
+        text(CONTAINERD_UNIT, PUBLIC, &containerd::unit(&containerd_path), for_containerd),
+        text(MODULES, PUBLIC, "overlay\nbr_netfilter\n", None),
+        text(SYSCTLS, PUBLIC, &sysctls(settings.identity), for_containerd),
     ];
     if let Some(proxy) = &profile.proxy {
         files.push(text(
             PROXY_ENV,
-            0o600,
+            PRIVATE,
             &(proxy_variables(proxy, cluster).join("\n") + "\n"),
             for_containerd,
         ));
     }
     for mirror in &profile.mirrors {
-        files.push(text(&mirror_path(mirror), 0o600, &mirror_hosts(mirror), None));
+        files.push(text(&mirror_path(mirror), PRIVATE, &mirror_hosts(mirror), None));
     }
     for file in settings.kit {
         let (path, restarts) = match file.component {
@@ -139,7 +139,7 @@ pub(crate) fn render(settings: &NodeSettings<'_>) -> Result<Target, Invalid> {
         if let Some(other) = taken.iter().find(|other| overlaps(&extra.path, other)) {
             return Err(Invalid::new(format!("files[{index}].path"), format!("collides with {other}")));
         }
-        files.push(text(&extra.path, extra.mode.map_or(0o644, i32::unsigned_abs), &extra.content, None));
+        files.push(text(&extra.path, extra.mode.map_or(PUBLIC, i32::unsigned_abs), &extra.content, None));
     }
     Ok(Target::for_profile(files, settings.kit, profile, tolerates_swap))
 }

@@ -79,7 +79,7 @@ pub(crate) struct NodeFacts {
 impl NodeFacts {
     pub(crate) fn of(node: &Node) -> Self {
         let info = node.status.as_ref().and_then(|status| status.node_info.as_ref());
-        let addresses = node.status.iter().flat_map(|status| &status.addresses).flatten();
+        let addresses = boatswain_nodes::addresses_of(node).iter();
         let condition = boatswain_nodes::ready_condition(node);
         Self {
             uid: node.uid().unwrap_or_default(),

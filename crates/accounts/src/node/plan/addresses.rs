@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use boatswain_api::Reason;
 use boatswain_cloud::Vm;
-use boatswain_nodes::some_of;
+use boatswain_nodes::{addresses_of, some_of};
 use k8s_openapi::api::core::v1::{Node, NodeAddress};
 use kube::ResourceExt;
 
@@ -12,10 +12,6 @@ use super::{Action, Planner};
 
 /// Where a kubelet states its `--node-ip`.
 const PROVIDED_ANNOTATION: &str = "alpha.kubernetes.io/provided-node-ip";
-
-pub(in crate::node) fn addresses_of(node: &Node) -> &[NodeAddress] {
-    node.status.as_ref().and_then(|status| status.addresses.as_deref()).unwrap_or_default()
-}
 
 /// The addresses that the kubelet was told to use: one, or one of each family.
 pub(in crate::node) fn provided_addresses(node: &Node) -> Vec<IpAddr> {

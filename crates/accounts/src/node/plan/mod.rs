@@ -10,15 +10,15 @@ mod tests;
 
 use std::{fmt, sync::Arc, time::Duration};
 
-pub(super) use addresses::{addresses_of, provided_addresses};
-use boatswain_api::{Blocker, NodeRecord, ObjectRef, Reason, machines::VmRecord, names::UNINITIALIZED_TAINT};
+pub(super) use addresses::provided_addresses;
+use boatswain_api::{
+    Blocker, NodeRecord, ObjectRef, Reason, machines::VmRecord, names::UNINITIALIZED_TAINT,
+    releases::stored_time,
+};
 use boatswain_cloud::{CloudError, CloudScope, Existence, Pace, Vm, VmState, instance_id};
 use boatswain_nodes::is_ready;
 use jiff::Timestamp;
-use k8s_openapi::{
-    api::core::v1::{Node, NodeAddress},
-    apimachinery::pkg::apis::meta::v1::Time,
-};
+use k8s_openapi::api::core::v1::{Node, NodeAddress};
 use serde_json::Value;
 
 use self::draft::Draft;
@@ -184,7 +184,7 @@ impl Planner<'_> {
         };
         let is_due = self.is_waiting() || found_in.is_some() && self.draft.record.external;
         if let Some(scope) = found_in {
-            let since = self.stamp();
+            let since = stored_time(self.facts.now);
             self.draft.place(
                 self.node,
                 VmRecord { provider_id: vm.provider_id.clone(), scope: scope.clone(), since },
@@ -259,14 +259,9 @@ impl Planner<'_> {
         if !self.facts.lease_fresh {
             return;
         }
-        let now = self.stamp();
+        let now = stored_time(self.facts.now);
         let since = self.draft.record.outliving_since.get_or_insert(now).0;
         self.draft.record.outlived |= self.has_lasted(since, AFTERGLOW);
-    }
-
-    /// The API server keeps whole seconds.
-    fn stamp(&self) -> Time {
-        Time(Timestamp::from_second(self.facts.now.as_second()).unwrap_or(self.facts.now))
     }
 
     /// Takes the uninitialized taint off a Node that has waited since `since` for too long.

@@ -2,6 +2,7 @@
 
 use boatswain_api::machines::names::CONFIRM_GONE_ANNOTATION;
 use boatswain_cloud::ErrorClass;
+use boatswain_nodes::addresses_of;
 
 use super::*;
 
