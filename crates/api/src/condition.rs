@@ -1,4 +1,4 @@
-//! Keeps a list of status conditions.
+//! Keeps a list of status conditions, with their times as the API server stores them.
 
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
@@ -18,8 +18,7 @@ pub fn set_condition(
         status: if holds { "True" } else { "False" }.to_owned(),
         reason: reason.to_owned(),
         message: message.to_owned(),
-        // The API server keeps whole seconds.
-        last_transition_time: Time(Timestamp::from_second(now.as_second()).unwrap_or(now)),
+        last_transition_time: stored_time(now),
         observed_generation: None,
     };
     let Some(existing) = conditions.iter_mut().find(|existing| existing.type_ == kind) else {
@@ -30,6 +29,11 @@ pub fn set_condition(
         condition.last_transition_time = existing.last_transition_time.clone();
     }
     *existing = condition;
+}
+
+/// `now` as it reads back from the API server, which keeps whole seconds.
+pub fn stored_time(now: Timestamp) -> Time {
+    Time(Timestamp::from_second(now.as_second()).unwrap_or(now))
 }
 
 #[cfg(test)]

@@ -5,7 +5,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Blocker, ObjectRef, Reason, text::one_line};
+use crate::{Blocker, ObjectRef, Reason, condition::stored_time, text::one_line};
 
 const BLOCKED: &str = "Blocked";
 const REMEDY_PREFIX: &str = "Fix: ";
@@ -75,8 +75,7 @@ impl Conditions {
         let condition = Condition {
             kind: kind.to_owned(),
             status,
-            // The API server keeps whole seconds.
-            last_transition_time: unchanged_since.or(Timestamp::from_second(now.as_second()).ok().map(Time)),
+            last_transition_time: unchanged_since.or(Some(stored_time(now))),
             severity: if truth == Truth::False { "Warning" } else { "" }.to_owned(),
             reason: reason.to_owned(),
             message: message.to_owned(),

@@ -2,7 +2,9 @@
 
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
-use boatswain_api::{Blocker, Host, ObjectRef, Reason, machines::names, names::PROGRAM};
+use boatswain_api::{
+    Blocker, Host, ObjectRef, Reason, machines::names, names::PROGRAM, releases::stored_time,
+};
 use boatswain_cloud::instance_id;
 use boatswain_nodes::{Drain, bootstrap};
 use boatswain_runtime::{ApiError, ApiResultExt, Cached, Next, Severity, delete_exactly};
@@ -16,7 +18,7 @@ use serde_json::{Value, json};
 use super::{
     observe::as_node_name,
     pass::Pass,
-    plan::{Action, Facts, stamp},
+    plan::{Action, Facts},
 };
 use crate::context::provider_id_of;
 
@@ -53,7 +55,7 @@ impl Pass {
                     "status": "True",
                     "reason": "TerminationRequested",
                     "message": "The cloud has given notice that it takes this VM back.",
-                    "lastTransitionTime": stamp(facts.now),
+                    "lastTransitionTime": stored_time(facts.now),
                 });
                 let patch =
                     json!({ "metadata": { "uid": node.uid() }, "status": { "conditions": [condition] } });

@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use boatswain_api::{Blocker, ObjectRef, Reason, machines::LaunchIntent};
+use boatswain_api::{Blocker, ObjectRef, Reason, machines::LaunchIntent, releases::stored_time};
 use boatswain_cloud::{Cloud, CloudError, ErrorClass, Launch, Lookup, Owner, Vm, VmState};
 use boatswain_nodes::bootstrap::token_text;
 use boatswain_runtime::{ApiError, ApiResultExt, Next, Severity};
@@ -13,7 +13,7 @@ use super::{
     act::Outcome,
     meters::Errand,
     pass::Pass,
-    plan::{Action, Facts, stamp},
+    plan::{Action, Facts},
     tokens,
     user_data::Placeholder,
 };
@@ -137,7 +137,7 @@ impl Pass {
                 token: format!("{}-{}", self.memory.uid, token_text(8)),
                 scope: cloud.scope().clone(),
                 parameters: parameters.into(),
-                since: stamp(now),
+                since: stored_time(now),
             };
             self.memory.prepared(intent, token);
         }))

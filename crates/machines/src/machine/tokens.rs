@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use boatswain_api::{BootstrapToken, machines::names::TOKEN_KEY_SECRET, names};
+use boatswain_api::{BootstrapToken, machines::names::TOKEN_KEY_SECRET, names, releases::stored_time};
 use boatswain_nodes::bootstrap::token_text;
 use boatswain_runtime::{ApiError, ApiResultExt};
 use hmac::{Hmac, KeyInit, Mac};
@@ -14,8 +14,6 @@ use k8s_openapi::{ByteString, api::core::v1::Secret, apimachinery::pkg::apis::me
 use kube::{Api, Client, api::PostParams};
 use sha2::Sha256;
 use tokio::sync::Mutex;
-
-use super::plan::stamp;
 
 /// As long as the approver gives a new Machine.
 const LIFETIME: Duration = Duration::from_hours(2);
@@ -28,7 +26,7 @@ pub(super) fn for_launch(held: Option<&BootstrapToken>, now: Timestamp) -> Boots
     let after = |time| now.checked_add(time).unwrap_or(now);
     held.filter(|token| after(USEFUL_LIFE) <= token.expires.0).cloned().unwrap_or_else(|| BootstrapToken {
         id: token_text(6),
-        expires: stamp(after(LIFETIME)),
+        expires: stored_time(after(LIFETIME)),
         secret_uid: None,
         shared_user: None,
     })

@@ -8,12 +8,13 @@ use std::{
 use boatswain_api::{
     Blocker, ObjectRef, Reason,
     machines::{MachinePhase, Truth, VmRecord, names},
+    releases::stored_time,
 };
 use boatswain_cloud::{Doubt, Existence, Vm, VmState, instance_id};
 use kube::ResourceExt;
 use serde_json::{Map, Value, json};
 
-use super::{Action, Flow, Planner, stamp};
+use super::{Action, Flow, Planner};
 use crate::{clouds::cloud_blocker, upkeep::is_control_plane_node};
 
 const UNKNOWN: &str = "Unknown";
@@ -140,7 +141,7 @@ impl Planner<'_> {
     }
 
     fn note_present(&mut self, vm: &Vm) {
-        let since = stamp(self.facts.now);
+        let since = stored_time(self.facts.now);
         let seen = self.facts.cloud.clone().ok().map(|scope| VmRecord {
             provider_id: vm.provider_id.clone(),
             scope,

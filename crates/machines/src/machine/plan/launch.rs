@@ -11,11 +11,12 @@ use std::{
 use boatswain_api::{
     Reason,
     machines::{Conditions, LaunchIntent, MachinePhase, Truth, VmRecord, names},
+    releases::stored_time,
 };
 use boatswain_cloud::ErrorClass;
 use kube::ResourceExt;
 
-use super::{Action, Flow, Planner, stamp, vm_of};
+use super::{Action, Flow, Planner, vm_of};
 
 /// A cloud forgets a token some time after its VM is terminated, and would then launch another for it.
 const TOKEN_MEMORY: Duration = Duration::from_hours(1);
@@ -34,7 +35,7 @@ impl Planner<'_> {
             let vm = VmRecord {
                 provider_id: vm.provider_id.clone(),
                 scope: scope.clone(),
-                since: stamp(self.facts.now),
+                since: stored_time(self.facts.now),
             };
             let record = self.record();
             (record.launch, record.vm, record.vm_serial) = (None, Some(vm), serial);

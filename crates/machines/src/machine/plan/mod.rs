@@ -21,11 +21,12 @@ pub(super) use action::Action;
 use boatswain_api::{
     Blocker, Host, KeySecret, ObjectRef, Reason,
     machines::{LifecycleHook, Machine, MachinePhase, MachineStatus, ProviderStatus, Record, Truth, names},
+    releases::stored_time,
 };
 use boatswain_cloud::{CloudError, CloudScope, Doubt, ErrorClass, Existence, Pace};
 pub(super) use host::host_name;
 use jiff::Timestamp;
-use k8s_openapi::{api::core::v1::Node, apimachinery::pkg::apis::meta::v1::Time};
+use k8s_openapi::api::core::v1::Node;
 use kube::ResourceExt;
 pub(super) use link::first_internal_ip;
 
@@ -97,7 +98,7 @@ pub(super) fn plan(machine: &Machine, memory: &Memory, facts: &Facts) -> Plan {
     // A health check counts a Node's start-up time from here, so a mere blocker must not move it.
     let marks = |status: &MachineStatus| (status.phase, status.node_ref.clone(), status.addresses.clone());
     if marks(&plan.status) != machine.status.as_ref().map(marks).unwrap_or_default() {
-        plan.status.last_updated = Some(stamp(facts.now));
+        plan.status.last_updated = Some(stored_time(facts.now));
     }
     plan
 }
@@ -111,11 +112,6 @@ pub(super) fn vm_of<'a>(machine: &'a Machine, memory: &'a Memory) -> Option<&'a 
         _ if record.is_some_and(|record| record.launch.is_some()) => None,
         _ => machine.stated_instance().or(machine.provider_id()),
     }
-}
-
-/// The time as the API server keeps it, in whole seconds.
-pub(super) fn stamp(time: Timestamp) -> Time {
-    Time(Timestamp::from_second(time.as_second()).unwrap_or(time))
 }
 
 /// `Break` ends the plan.

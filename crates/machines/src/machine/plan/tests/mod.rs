@@ -282,7 +282,7 @@ impl Model {
                     token,
                     scope: scope(),
                     parameters: json!({}).into(),
-                    since: stamp(self.now),
+                    since: stored_time(self.now),
                 };
                 self.memory
                     .prepared(intent, Some(tokens::for_launch(record.bootstrap_token.as_ref(), self.now)));
