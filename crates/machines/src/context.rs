@@ -12,7 +12,7 @@ use boatswain_runtime::{Cache, Index, Runtime, Subscription, Upstream};
 use k8s_openapi::api::core::v1::Node;
 use kube::{Resource, ResourceExt};
 
-use crate::{Settings, clouds::Clouds, secrets::Secrets};
+use crate::{Settings, clouds::Clouds, node::provider_id_of, secrets::Secrets};
 
 /// Machines by the name in their `nodeRef`.
 pub(crate) const MACHINES_BY_NODE: Index<Machine> = Index {
@@ -83,8 +83,4 @@ impl Context {
 /// The key of a namespaced object in its cache and on its queue.
 pub(crate) fn key_of(object: &impl Resource) -> String {
     format!("{}/{}", object.namespace().unwrap_or_default(), object.name_any())
-}
-
-pub(crate) fn provider_id_of(node: &Node) -> Option<&str> {
-    node.spec.as_ref()?.provider_id.as_deref().filter(|id| !id.is_empty())
 }

@@ -8,6 +8,7 @@ mod clouds;
 mod context;
 mod health;
 mod machine;
+mod node;
 mod permissions;
 mod secrets;
 mod set;

@@ -19,9 +19,12 @@ use super::{
     templates::TemplateState,
     ticket::Ticket,
 };
-use crate::upkeep::{
-    Member,
-    live::{self, Premise},
+use crate::{
+    node::is_terminating,
+    upkeep::{
+        Member,
+        live::{self, Premise},
+    },
 };
 
 /// How one remediation went.
@@ -223,8 +226,5 @@ pub(super) fn describe(plan: &Plan) -> Vec<String> {
 
 /// The cloud is taking the VM back, so that disruption is not boatswain's.
 fn is_doomed(case: &Case) -> bool {
-    let status = case.member.node.as_ref().and_then(|node| node.status.as_ref());
-    let mut conditions = status.into_iter().flat_map(|status| status.conditions.iter().flatten());
-    case.remedy == Remedy::Delete
-        && conditions.any(|held| held.type_ == "Terminating" && held.status == "True")
+    case.remedy == Remedy::Delete && case.member.node.as_deref().is_some_and(is_terminating)
 }

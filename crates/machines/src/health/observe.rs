@@ -9,7 +9,8 @@ use k8s_openapi::api::core::v1::Node;
 
 use super::{Checks, plan::Observation};
 use crate::{
-    context::{Context, provider_id_of},
+    context::Context,
+    node::provider_id_of,
     upkeep::{self, Member},
 };
 

@@ -16,11 +16,10 @@ use kube::{
 use serde_json::{Value, json};
 
 use super::{
-    observe::as_node_name,
     pass::Pass,
     plan::{Action, Facts},
 };
-use crate::context::provider_id_of;
+use crate::node::{as_node_name, provider_id_of};
 
 /// What an action means for the rest of its pass.
 pub(super) enum Outcome {

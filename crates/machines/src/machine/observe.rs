@@ -16,11 +16,12 @@ use sha2::{Digest, Sha256};
 
 use super::{
     pass::Pass,
-    plan::{Facts, first_internal_ip, vm_of},
+    plan::{Facts, vm_of},
 };
 use crate::{
     clouds::cloud_blocker,
-    context::{MACHINES_BY_INSTANCE, NODES_BY_INSTANCE, provider_id_of},
+    context::{MACHINES_BY_INSTANCE, NODES_BY_INSTANCE},
+    node::{as_node_name, first_internal_ip, provider_id_of},
 };
 
 /// The Nodes that have no provider ID, by their first internal address.
@@ -47,10 +48,6 @@ pub(super) const UNLINKED_BY_ADDRESS: Index<Machine> = Index {
             .collect(),
     },
 };
-
-pub(super) fn as_node_name(address: &str) -> String {
-    address.trim_end_matches('.').to_ascii_lowercase()
-}
 
 impl Pass {
     pub(super) async fn observe(&mut self) -> Result<Facts, ApiError> {

@@ -15,10 +15,12 @@ use k8s_openapi::api::core::v1::{Node, Pod};
 use super::{
     Controller, is_newer,
     observe::{NODES_BY_ADDRESS, UNLINKED_BY_ADDRESS},
-    plan::first_internal_ip,
     ssh::machine_of,
 };
-use crate::context::{MACHINES_BY_INSTANCE, MACHINES_BY_NODE, NODES_BY_INSTANCE, key_of, provider_id_of};
+use crate::{
+    context::{MACHINES_BY_INSTANCE, MACHINES_BY_NODE, NODES_BY_INSTANCE, key_of},
+    node::{first_internal_ip, provider_id_of},
+};
 
 /// How many of the Machines in line are woken when the budget changes. Each that gets a share changes it
 /// again, which wakes the next.

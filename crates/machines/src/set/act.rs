@@ -16,8 +16,9 @@ use super::{
 };
 use crate::{
     context::Context,
+    node::is_control_plane_node,
     upkeep::{
-        Member, is_control_plane_node,
+        Member,
         live::{self, Premise},
         wording,
     },

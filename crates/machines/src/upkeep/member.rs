@@ -11,6 +11,8 @@ use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1::Node;
 use kube::ResourceExt;
 
+use crate::node::is_control_plane_node;
+
 const FIRST_WAIT: SignedDuration = SignedDuration::from_secs(10);
 const LONGEST_WAIT: SignedDuration = SignedDuration::from_mins(15);
 /// A Machine that lasts this long ends a run of failures.
@@ -92,10 +94,6 @@ impl Member {
         let remedy = "Find the cause in its status and events. To replace it now, delete it.";
         Some((self.blocker(Reason::ReplacementBackoff, &predicate, remedy), due))
     }
-}
-
-pub(crate) fn is_control_plane_node(node: &Node) -> bool {
-    names::CONTROL_PLANE_NODE_LABELS.iter().any(|label| node.labels().contains_key(*label))
 }
 
 /// How many failures in a row the replacement of `machine` comes after.

@@ -12,7 +12,7 @@ pub(crate) mod wording;
 use boatswain_api::{Blocker, ObjectRef, Reason, machines::Machine};
 use boatswain_runtime::{Cache, Cached, Index, Queue, Subscription};
 use kube::Resource;
-pub(crate) use member::{Member, ProviderCheck, failures_after, is_control_plane_node};
+pub(crate) use member::{Member, ProviderCheck, failures_after};
 pub(crate) use pace::{LOOK_AGAIN, Pace, Retry, soonest, until};
 
 use crate::context::{Context, key_of};

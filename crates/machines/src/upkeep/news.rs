@@ -10,8 +10,11 @@ use boatswain_runtime::Subscription;
 use k8s_openapi::api::core::v1::Node;
 use kube::ResourceExt;
 
-use super::{is_control_plane_node, member::has_failed};
-use crate::context::{Context, MACHINES_BY_NODE};
+use super::member::has_failed;
+use crate::{
+    context::{Context, MACHINES_BY_NODE},
+    node::is_control_plane_node,
+};
 
 /// Calls `wake` with each Machine, as it was and as it is, when there is news of it or of its Node.
 pub(crate) fn subscribe(

@@ -12,7 +12,7 @@ use k8s_openapi::api::core::v1::Node;
 use kube::ResourceExt;
 
 use super::{Action, Flow, Planner};
-use crate::machine::observe::as_node_name;
+use crate::node::as_node_name;
 
 /// Leaves room for the suffix within what a table's column shows.
 const STEM_LIMIT: usize = 56;

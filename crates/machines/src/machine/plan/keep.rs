@@ -15,7 +15,7 @@ use kube::ResourceExt;
 use serde_json::{Map, Value, json};
 
 use super::{Action, Flow, Planner};
-use crate::{clouds::cloud_blocker, upkeep::is_control_plane_node};
+use crate::{clouds::cloud_blocker, node::is_control_plane_node};
 
 const UNKNOWN: &str = "Unknown";
 

@@ -14,14 +14,12 @@ use kube::ResourceExt;
 use serde_json::{Map, Value, json};
 
 use super::{Action, Flow, Planner, REFUSAL_RETRY};
-use crate::context::{key_of, provider_id_of};
+use crate::{
+    context::key_of,
+    node::{first_internal_ip, is_terminating, provider_id_of},
+};
 
 const BOOT_PATIENCE: Duration = Duration::from_mins(10);
-
-pub(in crate::machine) fn first_internal_ip(node: &Node) -> Option<&str> {
-    let addresses = node.status.as_ref()?.addresses.as_ref()?;
-    addresses.iter().find(|address| address.type_ == "InternalIP").map(|address| address.address.as_str())
-}
 
 impl Planner<'_> {
     /// Finds the Node of the VM `id`, and notes it in the status.
@@ -145,10 +143,7 @@ impl Planner<'_> {
                 json!({ "metadata": { "uid": node.uid() }, "spec": { "providerID": vm.provider_id } });
             return self.act(Action::MarkNode(node.clone(), patch));
         }
-        let mut conditions = node.status.iter().flat_map(|status| status.conditions.iter().flatten());
-        if vm.is_some_and(|vm| vm.doomed)
-            && !conditions.any(|held| held.type_ == "Terminating" && held.status == "True")
-        {
+        if vm.is_some_and(|vm| vm.doomed) && !is_terminating(node) {
             return self.act(Action::WarnNode(node.clone()));
         }
         Continue(())

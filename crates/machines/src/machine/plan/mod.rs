@@ -28,7 +28,6 @@ pub(super) use host::host_name;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Node;
 use kube::ResourceExt;
-pub(super) use link::first_internal_ip;
 
 use super::memory::Memory;
 use crate::clouds::cloud_blocker;

@@ -165,7 +165,7 @@ impl Model {
             |node: &&Arc<Node>| self.machine.node_ref().map(|linked| linked.uid.clone()) == node.uid();
         let with_id = |id: Option<&str>| {
             let matches =
-                |node: &&Arc<Node>| crate::context::provider_id_of(node).map(instance_id).as_deref() == id;
+                |node: &&Arc<Node>| crate::node::provider_id_of(node).map(instance_id).as_deref() == id;
             self.nodes.iter().filter(matches).cloned().collect()
         };
         let mut facts = Facts {
