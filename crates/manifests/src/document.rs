@@ -58,7 +58,7 @@ impl Document {
     }
 }
 
-const UNKNOWN_FIELD: &str = "unknown field; check its spelling and indentation, or remove it";
+pub(crate) const UNKNOWN_FIELD: &str = "unknown field; check its spelling and indentation, or remove it";
 
 fn field_name(path: &Path<'_>) -> String {
     match path {

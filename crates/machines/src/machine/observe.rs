@@ -76,7 +76,7 @@ impl Pass {
             invalid: unlaunched.then(invalid).flatten(),
             attachments: needs.as_ref().is_ok_and(|needs| needs.attachments),
             companions: needs.as_ref().is_ok_and(|needs| needs.companions),
-            digest: Sha256::digest(text).iter().take(8).map(|byte| format!("{byte:02x}")).collect(),
+            digest: hex::encode(Sha256::digest(text)).chars().take(16).collect(),
             existence: None,
             twin: id.as_deref().and_then(|id| self.twin(id)),
             linked: context.node_of(&machine).map(current),

@@ -3,16 +3,16 @@
 use std::collections::BTreeMap;
 
 use boatswain_api::{Blocker, Reason};
+use boatswain_nodes::some_of;
 
 const NAMED: usize = 3;
 
 /// "Machine a", or "5 Machines: a, b, c and 2 more".
 pub(crate) fn machines(names: &[impl AsRef<str>]) -> String {
-    let named = names.iter().take(NAMED).map(AsRef::as_ref).collect::<Vec<_>>().join(", ");
+    let named = some_of(names.iter().map(AsRef::<str>::as_ref));
     match names.len() {
         1 => format!("Machine {named}"),
-        all if all <= NAMED => format!("{all} Machines: {named}"),
-        all => format!("{all} Machines: {named} and {} more", all - NAMED),
+        all => format!("{all} Machines: {named}"),
     }
 }
 

@@ -12,7 +12,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Flaw, Kinds, kinds::root};
-use crate::{Manifest, json::Lookup};
+use crate::{Manifest, document::UNKNOWN_FIELD, json::Lookup};
 
 const OBJECT_META: &str = "io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta";
 const QUANTITY: &str = "io.k8s.apimachinery.pkg.api.resource.Quantity";
@@ -186,8 +186,7 @@ impl<'a> Check<'a> {
             (None, Some(Others::Allowed(true))) => {}
             (None, _) if object.is_open || object.is_resource || object.properties.is_empty() => {}
             (None, _) => {
-                let flaw =
-                    Flaw::new(&path, "unknown field; check its spelling and indentation, or remove it");
+                let flaw = Flaw::new(&path, UNKNOWN_FIELD);
                 self.flaws.push(Flaw { is_unknown_field: true, ..flaw });
             }
         }

@@ -9,7 +9,8 @@ mod cut;
 use std::thread;
 
 use self::cut::{Cuts, Piece, Syntax};
-use crate::{MAX_BYTES, text::decode_utf16, yaml};
+pub use crate::text::decode_pasted;
+use crate::{MAX_BYTES, yaml};
 
 /// Fewer are not worth a thread.
 const PIECES_A_THREAD: usize = 200;
@@ -80,32 +81,6 @@ pub fn read_bulk<T: Send>(text: &str, each: impl Fn(Item<'_>) -> Option<T> + Syn
 
 fn to_json(text: &str) -> Option<String> {
     block::to_json(text).or_else(|| Some(yaml::parse(text).ok()?.pop()?.to_string()))
-}
-
-/// Text from whatever was saved or pasted: UTF-8 or UTF-16, with or without a mark, CRLF, or a margin of spaces or `>`.
-pub fn decode_pasted(bytes: Vec<u8>) -> String {
-    let wide = match bytes.as_slice() {
-        [0xff, 0xfe, ..] | [1..=0x7f, 0, ..] => decode_utf16(&bytes, u16::from_le_bytes),
-        [0xfe, 0xff, ..] | [0, 1..=0x7f, ..] => decode_utf16(&bytes, u16::from_be_bytes),
-        _ => None,
-    };
-    let lossy = |error: std::string::FromUtf8Error| String::from_utf8_lossy(error.as_bytes()).into_owned();
-    let mut text = wide.unwrap_or_else(|| String::from_utf8(bytes).unwrap_or_else(lossy));
-    if !text.is_ascii() {
-        text = text.replace('\u{feff}', "").replace('\u{a0}', " ");
-    }
-    if text.contains('\r') {
-        text = text.replace("\r\n", "\n").replace('\r', "\n");
-    }
-    let is_margin = |c: char| c == ' ' || c == '\t' || c == '>';
-    let mut margin = usize::MAX;
-    for line in text.lines().filter(|line| !line.chars().all(is_margin)) {
-        margin = margin.min(line.len() - line.trim_start_matches(is_margin).len());
-        if margin == 0 {
-            return text;
-        }
-    }
-    text.lines().flat_map(|line| [line.get(margin..).unwrap_or_default(), "\n"]).collect()
 }
 
 #[cfg(test)]
