@@ -1,4 +1,4 @@
-//! The one error of this crate: a place, a problem and its fix.
+//! The error of reading or writing text: a place, a problem and its fix.
 
 use std::{fmt, io};
 

@@ -11,7 +11,7 @@ use crate::{Fault, Reference};
 
 /// A user and password for a registry.
 #[derive(Clone, PartialEq, Eq)]
-pub struct Credentials {
+pub(crate) struct Credentials {
     pub(crate) username: String,
     pub(crate) password: String,
 }
@@ -32,7 +32,7 @@ struct Entry {
 impl Credentials {
     /// The most specific entry of a `.dockerconfigjson` that covers `reference`. Credential helpers are
     /// not run.
-    pub fn from_docker_config(config: &[u8], reference: &Reference) -> Result<Option<Self>, Fault> {
+    pub(crate) fn from_docker_config(config: &[u8], reference: &Reference) -> Result<Option<Self>, Fault> {
         let config = config.strip_prefix(b"\xef\xbb\xbf").unwrap_or(config);
         // The parser's own message can quote a value, so only its position is kept.
         let config: DockerConfig = serde_json::from_slice(config).map_err(|error| {

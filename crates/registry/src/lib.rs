@@ -20,7 +20,7 @@ pub mod signature;
 mod source;
 
 pub use access::{Access, Mirror, MirrorUse};
-pub use credentials::Credentials;
+pub(crate) use credentials::Credentials;
 pub use error::{Error, Fault};
 pub use image::{Described, Pulled};
 pub use layer::{Files, MAX_FILE_BYTES, MAX_FILES, MAX_TOTAL_BYTES, Shallow, Sieve};

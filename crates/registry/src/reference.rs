@@ -1,4 +1,4 @@
-//! Names of repositories: `registry/repository`, with an optional tag.
+//! Names of repositories and images: `registry/repository`, with an optional tag or digest.
 
 use std::fmt;
 use std::str::FromStr;
@@ -17,12 +17,12 @@ pub struct Reference {
 
 impl Reference {
     /// The registry's host, with its port if one was given.
-    pub fn registry(&self) -> &str {
+    pub(crate) fn registry(&self) -> &str {
         &self.registry
     }
 
     /// The path within the registry.
-    pub fn repository(&self) -> &str {
+    pub(crate) fn repository(&self) -> &str {
         &self.repository
     }
 

@@ -25,7 +25,7 @@ pub struct Stray {
     pub name: Option<String>,
     /// Its state, in the word of a Machine's status.
     pub state: String,
-    /// The Node that bears its provider ID. Such a VM is in use, and is not removed.
+    /// The Node that bears its provider ID or its address. Such a VM is in use, and is not removed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub node: Option<String>,
 }

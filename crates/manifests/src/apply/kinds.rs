@@ -67,7 +67,11 @@ impl Kinds {
     }
 
     /// The kind as it is served now, in `api_version` or else in any other version of its group.
-    pub async fn find_in_any_version(&self, api_version: &str, kind: &str) -> Result<Option<Kind>, ApiError> {
+    pub(super) async fn find_in_any_version(
+        &self,
+        api_version: &str,
+        kind: &str,
+    ) -> Result<Option<Kind>, ApiError> {
         if let Some(found) = self.find(api_version, kind).await? {
             return Ok(Some(found));
         }

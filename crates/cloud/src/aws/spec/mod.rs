@@ -131,7 +131,7 @@ pub(super) fn named_balancers(value: &Value) -> Vec<Balancer> {
     entries.into_iter().filter_map(|entry| balancer(entry).ok()).collect()
 }
 
-pub(super) fn no_region() -> CloudError {
+fn no_region() -> CloudError {
     invalid("placement.region", "is missing or is not a region's name; give one like us-east-1")
 }
 
