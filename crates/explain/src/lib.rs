@@ -23,6 +23,7 @@ mod stock;
 mod target;
 mod timeline;
 mod why;
+mod wording;
 
 use std::path::PathBuf;
 

@@ -8,7 +8,7 @@ use boatswain_nodes::some_of;
 use crate::{
     Cause, Finding, Report,
     paint::{BOLD, DIM, GREEN, Paint, RED, YELLOW},
-    phrases::counted,
+    wording::counted,
 };
 
 /// This many alike things are shown one by one; of more, this many stand for all.

@@ -30,9 +30,9 @@ use serde_json::Value;
 use crate::{
     event::Event,
     logs::Logs,
-    phrases::counted,
     pod::Pod,
     source::{Coverage, Intake},
+    wording::counted,
 };
 
 /// The objects that are asked for by name, which takes fewer rights. An empty namespace stands for any.
@@ -75,9 +75,6 @@ fn is_within(object: &ObjectRef, namespace: &str, name: &str) -> bool {
 pub(crate) struct Snapshot {
     /// When it was taken, by the cluster's clock.
     pub(crate) now: Timestamp,
-    pub(crate) sets: Listing<MachineSet>,
-    pub(crate) checks: Listing<MachineHealthCheck>,
-    pub(crate) accounts: Listing<CloudAccount>,
     /// How much earlier than that any one object may have been read.
     pub(crate) spread: SignedDuration,
     pub(crate) is_dump: bool,
@@ -97,6 +94,9 @@ pub(crate) struct Snapshot {
     pub(crate) hosts: Listing<Host>,
     pub(crate) profiles: Listing<HostProfile>,
     pub(crate) machines: Listing<Machine>,
+    pub(crate) sets: Listing<MachineSet>,
+    pub(crate) checks: Listing<MachineHealthCheck>,
+    pub(crate) accounts: Listing<CloudAccount>,
     pub(crate) nodes: Listing<Node>,
     pub(crate) csrs: Listing<CertificateSigningRequest>,
     pub(crate) network: NetworkSnapshot,

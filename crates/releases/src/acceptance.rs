@@ -16,7 +16,7 @@ use crate::{
     preconditions::{Evidence, warning},
     selection::{Context, Role, Selected},
     settings::Settings,
-    source::Shelf,
+    shelf::Shelf,
     trust::Trust,
 };
 

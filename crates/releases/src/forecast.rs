@@ -1,15 +1,15 @@
 //! What a move to a release would do to a cluster, or why it would be refused. Nothing is written.
 
-use std::{fmt, sync::Arc};
+use std::sync::Arc;
 
 use boatswain_api::{
-    Blocker, ObjectRef,
+    Blocker,
     names::{NAMESPACE, PROGRAM},
     releases::{ClusterOperator, ClusterVersion, ClusterVersionSpec, Release, Update, names},
-    text::{error_chain, one_line},
+    text::error_chain,
 };
 use boatswain_manifests::{
-    Difference, ObjectId,
+    ObjectId,
     apply::{Applier, Failure, Outcome, Removal, Schemas},
 };
 use boatswain_registry::Access;
@@ -23,6 +23,7 @@ use crate::{
     Folders,
     acceptance::{self, Fetcher, Refusal, Target},
     adoption::{self, Running},
+    change::{Intent, PlannedChange},
     preconditions::{ACKS, Evidence, GATES},
     prune::Leftovers,
     selection::{Role, Selected, Step},
@@ -33,44 +34,6 @@ use crate::{
 const AT_ONCE: usize = 8;
 /// For the ClusterVersion that `apply` would create.
 const ANY_CLUSTER_ID: &str = "00000000-0000-4000-8000-000000000000";
-
-/// What would become of one object.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub enum Intent {
-    /// It is new.
-    Create,
-    /// It is changed in place.
-    Change,
-    /// It is deleted and made anew.
-    Recreate,
-    /// It is deleted.
-    Delete,
-    /// The release lacks it, but it stays.
-    Leave,
-    /// The release has it, but it is not applied for now.
-    Skip,
-    /// It cannot be applied, and the release would stop there.
-    Refuse,
-}
-
-/// One object that does not simply stay as it is.
-#[derive(Clone, Debug, Serialize)]
-pub struct PlannedChange {
-    /// The object.
-    pub object: ObjectRef,
-    /// What would become of it.
-    pub action: Intent,
-    /// The file that has it.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub file: Option<String>,
-    /// Why, where that needs saying.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub note: Option<String>,
-    /// The fields that would change.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub differences: Vec<Difference>,
-}
 
 /// What a move would do.
 #[derive(Debug, Serialize)]
@@ -105,24 +68,6 @@ pub enum ForecastError {
 impl From<Refusal> for ForecastError {
     fn from(refusal: Refusal) -> Self {
         Self::Unreadable(refusal.blocker)
-    }
-}
-
-impl PlannedChange {
-    pub(crate) fn new(id: &ObjectId, action: Intent) -> Self {
-        Self { object: id.reference(), action, file: None, note: None, differences: Vec::new() }
-    }
-
-    fn noting(self, note: &str) -> Self {
-        Self { note: Some(one_line(note, 1200)), ..self }
-    }
-}
-
-impl fmt::Display for PlannedChange {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:<9}{}", format!("{:?}", self.action).to_lowercase(), self.object)?;
-        self.note.iter().try_for_each(|note| write!(f, "\n           {note}"))?;
-        self.differences.iter().try_for_each(|difference| write!(f, "\n           {difference}"))
     }
 }
 

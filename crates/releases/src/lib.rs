@@ -9,6 +9,7 @@ mod acceptance;
 mod adoption;
 pub mod build;
 mod capabilities;
+mod change;
 mod controller;
 mod forecast;
 mod gate;
@@ -22,9 +23,11 @@ mod preconditions;
 mod prune;
 mod selection;
 mod settings;
+mod shelf;
 mod source;
 mod status;
 mod store;
+mod summary;
 #[cfg(test)]
 mod testing;
 mod trust;
@@ -32,11 +35,13 @@ mod walk;
 
 use boatswain_registry::{Folders, Source, SourceError};
 use boatswain_runtime::Permission;
+pub use change::{Intent, PlannedChange};
 pub use controller::{Options, run};
-pub use forecast::{Forecast, ForecastError, Intent, PlannedChange, forecast};
-pub use payload::{Payload, PayloadError, Summary, compare};
+pub use forecast::{Forecast, ForecastError, forecast};
+pub use payload::{Payload, PayloadError};
 pub use settings::DEFAULT_PROFILE;
 pub use source::{Fetched, fetch};
+pub use summary::{Summary, compare};
 
 /// What the `releases` component needs: a release may hold any object, ClusterRoles among them.
 pub const PERMISSIONS: &[Permission] = &[Permission::new("*", &["*"], &["*"])];

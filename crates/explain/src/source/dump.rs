@@ -20,8 +20,8 @@ use crate::{
     Target, WhyError,
     kinds::Kind,
     logs::{Digest, LogId},
-    phrases::counted,
     snapshot::Access,
+    wording::counted,
 };
 
 /// A file of objects is held in memory whole.

@@ -1,13 +1,14 @@
-//! Objects as they come in, and how much of each kind has been seen.
+//! Objects as they come in, cut down to what the rules read.
 
 use std::collections::{BTreeMap, HashMap};
 
 use boatswain_api::ObjectRef;
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 
-use crate::{event::Event, kinds::Kind, logs::Digest, pod::Pod, snapshot::Access};
+use super::Coverage;
+use crate::{event::Event, kinds::Kind, logs::Digest, pod::Pod};
 
 /// What no rule looks at, and takes most of the room.
 const BULK: [&str; 13] = [
@@ -118,36 +119,6 @@ impl Parsed {
             Self::Event(_) => Some(("Event", "")),
             Self::Broken(_) => None,
         }
-    }
-}
-
-/// How far each kind was read, by `KIND/NAMESPACE/NAME`. An empty part stands for all.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Coverage(BTreeMap<String, Access>);
-
-impl Coverage {
-    pub(crate) fn set(&mut self, kind: &str, namespace: &str, name: &str, access: Access) {
-        self.0.insert(format!("{kind}/{namespace}/{name}"), access);
-    }
-
-    /// Unless it is `Unread`, what is not at hand does not exist.
-    pub(crate) fn get(&self, kind: &str, namespace: &str, name: &str) -> Access {
-        let scopes = [(namespace, name), ("", name), (namespace, ""), ("", "")];
-        let mut known = scopes
-            .into_iter()
-            .filter_map(|(namespace, name)| self.0.get(&format!("{kind}/{namespace}/{name}")));
-        known.find(|access| **access != Access::Unread).copied().unwrap_or(Access::Unread)
-    }
-
-    pub(crate) fn has_all_like(&self, object: &ObjectRef) -> bool {
-        self.get(&object.kind, object.namespace.as_deref().unwrap_or_default(), &object.name)
-            != Access::Unread
-    }
-
-    pub(crate) fn has_any(&self, kind: &str) -> bool {
-        self.0
-            .iter()
-            .any(|(scope, access)| *access == Access::Listed && scope.split('/').next() == Some(kind))
     }
 }
 

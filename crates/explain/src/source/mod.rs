@@ -1,5 +1,6 @@
 //! Where objects and logs are read from: a live cluster, or a dump. Either fills an `Intake`, which becomes a snapshot.
 
+mod coverage;
 pub(crate) mod dump;
 mod files;
 mod intake;
@@ -9,7 +10,10 @@ use std::{collections::BTreeSet, path::PathBuf};
 
 use kube::Client;
 
-pub(crate) use self::intake::{Coverage, Intake, Parsed, trimmed};
+pub(crate) use self::{
+    coverage::Coverage,
+    intake::{Intake, Parsed, trimmed},
+};
 use crate::{
     Target, WhyError,
     logs::{LogId, Logs},

@@ -5,8 +5,8 @@ use boatswain_api::text::one_line;
 use super::{Progress, Status, Tally};
 use crate::{
     paint::{BOLD, DIM, GREEN, Paint, RED, YELLOW},
-    phrases::counted,
     render::{heading, victims},
+    wording::counted,
 };
 
 const BAR_WIDTH: usize = 24;

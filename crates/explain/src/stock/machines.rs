@@ -12,7 +12,8 @@ use crate::{
     causes::Link,
     index::{Index, node_names, owner_of},
     ours::VM_LOST,
-    phrases::{counted, has_any},
+    phrases::has_any,
+    wording::counted,
 };
 
 /// A cloud launches a VM within this, and a VM boots within it.

@@ -10,7 +10,7 @@ use super::{condition, is_deleted, kubectl, lacking, meets, pairs, sentence, tol
 use crate::{
     causes::Link,
     index::{Index, NamedPod},
-    phrases::counted,
+    wording::counted,
 };
 
 const CONFIGURATIONS: [&str; 2] = ["ValidatingWebhookConfiguration", "MutatingWebhookConfiguration"];

@@ -10,7 +10,8 @@ use super::{condition, control_plane, is_deleted, kubectl, lacking, look_at, sen
 use crate::{
     causes::Link,
     index::{Index, beside, owner_of},
-    phrases::{between, counted, missing_object},
+    phrases::{between, missing_object},
+    wording::counted,
 };
 
 const KINDS: [&str; 6] =

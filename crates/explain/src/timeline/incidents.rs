@@ -8,7 +8,7 @@ use super::{
     episodes::{Course, Episode, GAP},
     signs::{Trouble, told},
 };
-use crate::phrases::counted;
+use crate::wording::counted;
 
 const NAMED: usize = 3;
 

@@ -6,7 +6,7 @@ use super::{Timeline, incidents::Incident};
 use crate::{
     event::Event,
     paint::{BOLD, DIM, GREEN, Paint, RED, YELLOW},
-    phrases::{counted, span},
+    wording::{counted, span},
 };
 
 const STORY_LINES: usize = 10;

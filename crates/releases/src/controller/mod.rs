@@ -30,7 +30,7 @@ use crate::{
     acceptance::{Fetcher, subject},
     forecast::{Asker, forecast_as},
     settings::{Settings, Surroundings},
-    source::Shelf,
+    shelf::Shelf,
     store::Store,
 };
 

@@ -1,6 +1,5 @@
 //! A release's files, parsed. No I/O happens here.
 
-mod summary;
 mod template;
 
 use std::collections::{BTreeMap, HashSet};
@@ -13,7 +12,6 @@ use boatswain_manifests::{Manifest, decode_text, json::Lookup, read_bytes};
 use boatswain_registry::{Files, MAX_TOTAL_BYTES};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
-pub use summary::{Summary, compare};
 
 /// In the order in which they are loaded. Only the first holds templates.
 pub(crate) const FOLDERS: &[&str] = &["manifests", "release-manifests"];

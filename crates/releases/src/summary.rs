@@ -6,9 +6,9 @@ use boatswain_api::releases::Release;
 use boatswain_manifests::{ObjectId, diff};
 use serde::Serialize;
 
-use super::Payload;
 use crate::{
-    Intent, PlannedChange,
+    Payload,
+    change::{Intent, PlannedChange},
     order::place,
     selection::{Context, Role, Step, select},
 };

@@ -1,5 +1,7 @@
 //! What subscribing to a package would install and grant. It writes nothing, and needs no controller.
 
+mod grants;
+
 use std::{fmt::Debug, sync::Arc};
 
 use boatswain_api::{
@@ -18,21 +20,17 @@ use boatswain_runtime::{ApiError, ApiResultExt, Guarded};
 use jiff::{SignedDuration, Timestamp};
 use kube::{Api, Client, Resource, ResourceExt, api::ListParams};
 use serde::{Serialize, de::DeserializeOwned};
-use serde_json::Value;
 
+pub use self::grants::Grant;
 use crate::{
     Targets, bundles,
     catalogs::{self, Reach, Served},
-    context::applier,
-    family,
     install::flaw_of,
     layout::{
-        Care, Inputs, Stage, Step,
+        Inputs,
         certificates::{Keys, Terms},
         lay_out, servers,
     },
-    naming::short,
-    objects::Owner,
     settings::Settings,
     subscriptions::{Situation, Source, is_pick_of, pick, serves},
 };
@@ -76,19 +74,6 @@ pub struct PlannedOperator {
     pub images: Vec<String>,
     /// The rights that it is granted.
     pub grants: Vec<Grant>,
-}
-
-/// The rights that one binding gives.
-#[derive(Debug, Serialize)]
-pub struct Grant {
-    /// Each as `Kind/name`.
-    pub subjects: Vec<String>,
-    /// Absent for the whole cluster.
-    pub namespace: Option<String>,
-    /// The role, as `Kind/name`.
-    pub role: String,
-    /// Its RBAC rules; absent for a role that is there already, or that gathers its rules from others.
-    pub rules: Option<Vec<Value>>,
 }
 
 /// Why there is no forecast.
@@ -274,7 +259,7 @@ impl Forecast {
             ));
             Vec::new()
         });
-        let grants = grants(client, &steps, (namespace, &pick.package)).await?;
+        let grants = grants::of(client, &steps, (namespace, &pick.package)).await?;
         let webhooks = spec.webhookdefinitions.iter().map(|webhook| match webhook.kind {
             WebhookKind::ValidatingAdmissionWebhook => {
                 format!("validating webhook {}", webhook.generate_name)
@@ -314,65 +299,4 @@ impl Forecast {
         });
         Ok(())
     }
-}
-
-/// Whether `live` is another version's of this package, or its owner is gone.
-async fn is_inherited(
-    client: &Client,
-    live: &Value,
-    (namespace, package): (&str, &str),
-) -> Result<bool, ApiError> {
-    let Some(owner) = Owner::named_by(live) else { return Ok(false) };
-    let csvs = list::<Csv>(Api::namespaced(client.clone(), &owner.namespace)).await?;
-    let holder = csvs.iter().find(|csv| !csv.is_copy() && short(&csv.name_any()) == owner.name);
-    Ok(holder.is_none_or(|csv| owner.namespace == namespace && family::package(csv) == package))
-}
-
-/// `operator` is the namespace and the package.
-async fn grants(client: &Client, steps: &[Step], operator: (&str, &str)) -> Result<Vec<Grant>, Failure> {
-    // A role that someone else has made stays as it is, whatever the bundle says that it holds.
-    let (applier, mut kept) = (applier(client.clone()), Vec::new());
-    for step in steps.iter().filter(|step| step.stage == Stage::Roles && step.care == Care::Shared) {
-        if let Some(live) = applier.read(&step.manifest).await?
-            && !is_inherited(client, &live, operator).await?
-        {
-            kept.push(&step.manifest.id);
-        }
-    }
-    let grant = |step: &Step| {
-        let (binding, place) = (step.manifest.value(), &step.manifest.id.namespace);
-        let (kind, name) = (binding.text("/roleRef/kind"), binding.text("/roleRef/name"));
-        let mut roles = steps.iter().map(|step| &step.manifest);
-        let role = roles.find(|it| {
-            it.id.kind == kind && it.id.name == name && (kind != "Role" || it.id.namespace == *place)
-        });
-        Grant {
-            subjects: binding
-                .items("/subjects")
-                .iter()
-                .map(|it| format!("{}/{}", it.text("/kind"), it.text("/name")))
-                .collect(),
-            namespace: Some(place.clone()).filter(|place| !place.is_empty()),
-            role: format!("{kind}/{name}"),
-            rules: (role.filter(|role| !kept.contains(&&role.id)).map(|role| role.value()))
-                .filter(|role| !role.has("/aggregationRule"))
-                .map(|role| role.items("/rules").to_vec()),
-        }
-    };
-    let mut all: Vec<Grant> = steps.iter().filter(|step| step.stage == Stage::Bindings).map(grant).collect();
-    // A role that gathers into Kubernetes' own gives its rights to whoever holds that.
-    for role in steps
-        .iter()
-        .filter(|it| it.is_asked_for && it.manifest.id.kind == "ClusterRole")
-        .map(|it| it.manifest.value())
-    {
-        let levels = ["admin", "edit", "view"]
-            .into_iter()
-            .filter(|it| role.label(&format!("rbac.authorization.k8s.io/aggregate-to-{it}")) == Some("true"));
-        let subjects = Vec::from_iter(levels.map(|level| format!("ClusterRole/{level}")));
-        let (name, rules) =
-            (format!("ClusterRole/{}", role.text("/metadata/name")), Some(role.items("/rules").to_vec()));
-        all.extend((!subjects.is_empty()).then_some(Grant { subjects, namespace: None, role: name, rules }));
-    }
-    Ok(all)
 }
