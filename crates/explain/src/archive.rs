@@ -8,8 +8,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use boatswain_api::{Host, ObjectRef, names, text::one_line, windows};
+use boatswain_api::{Host, ObjectRef, machines, names, releases, text::one_line, windows};
 use boatswain_manifests::json::{self, Lookup};
+use boatswain_nodes::approver;
 use flate2::{Compression, write::GzEncoder};
 use futures::{StreamExt, stream};
 use kube::{Client, ResourceExt};
@@ -34,9 +35,9 @@ const PARALLEL_LOGS: usize = 16;
 const CONTROLLER_NAMESPACES: [&str; 9] = [
     names::NAMESPACE,
     windows::NAMESPACE,
-    "openshift-machine-api",
-    "openshift-cluster-machine-approver",
-    "openshift-cluster-version",
+    machines::names::NAMESPACE,
+    approver::UPSTREAM_NAMESPACE,
+    releases::names::UPSTREAM_NAMESPACE,
     "openshift-operator-lifecycle-manager",
     "openshift-kube-controller-manager",
     "openshift-cloud-controller-manager",

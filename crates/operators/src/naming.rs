@@ -47,6 +47,11 @@ pub(crate) fn of_key(kind: &str, key: &str) -> ObjectRef {
     ObjectRef::namespaced(kind, namespace, name)
 }
 
+/// The namespace in such a key.
+pub(crate) fn namespace_of(key: &str) -> &str {
+    key.split('/').next().unwrap_or_default()
+}
+
 /// An annotation's value; empty if there is none.
 pub(crate) fn annotation<'a>(object: &'a impl Resource, key: &str) -> &'a str {
     object.annotations().get(key).map_or("", String::as_str)

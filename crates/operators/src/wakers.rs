@@ -9,7 +9,7 @@ use kube::ResourceExt;
 
 use crate::{
     context::Context,
-    naming::{annotation, key_of},
+    naming::{annotation, key_of, namespace_of},
 };
 
 /// ClusterServiceVersions by each API that they provide or need.
@@ -36,10 +36,6 @@ pub(crate) fn catalog_changed(context: &Context, namespace: &str) {
     let served = homes.filter(|home| home == namespace || GLOBAL_NAMESPACES.contains(&namespace));
     served.for_each(|home| context.queues.namespaces.add(&home));
     context.queues.listing.add("");
-}
-
-fn namespace_of(key: &str) -> &str {
-    key.split('/').next().unwrap_or_default()
 }
 
 pub(crate) fn subscribe(context: &Context) -> Vec<Subscription> {

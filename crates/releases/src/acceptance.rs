@@ -6,12 +6,12 @@ use boatswain_api::{
     text::{error_chain, one_line},
 };
 use boatswain_manifests::apply::{Kinds, Schemas};
-use boatswain_registry::Access;
+use boatswain_registry::{Access, Folders, Source, SourceError};
 use boatswain_runtime::ApiError;
 use kube::Client;
 
 use crate::{
-    Fetched, Folders, Payload, Source, SourceError, capabilities,
+    Fetched, Payload, capabilities,
     graph::is_cluster_id,
     preconditions::{Evidence, warning},
     selection::{Context, Role, Selected},

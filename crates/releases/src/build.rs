@@ -8,11 +8,11 @@ use std::{
 
 use boatswain_api::text::one_line;
 use boatswain_manifests::{decode_text, read_bytes};
-use boatswain_registry::{Access, Files, Reference};
+use boatswain_registry::{Access, Files, Reference, SourceError};
 use serde_json::{Map, Value, json};
 
 use crate::{
-    DEFAULT_PROFILE, Payload, PayloadError, SourceError,
+    DEFAULT_PROFILE, Payload, PayloadError,
     order::is_component,
     payload::{
         CHANNELS_KEY, IMAGES_FILE, METADATA_FILE, METADATA_KIND, images_of, is_manifest, parse_version,

@@ -12,7 +12,7 @@ use boatswain_manifests::{
     ObjectId,
     apply::{Applier, Failure, Outcome, Removal, Schemas},
 };
-use boatswain_registry::Access;
+use boatswain_registry::{Access, Folders, cluster::config_map};
 use boatswain_runtime::{ApiError, ApiResultExt, LeaderReport};
 use futures::{FutureExt, StreamExt, stream};
 use k8s_openapi::api::coordination::v1::Lease;
@@ -20,14 +20,13 @@ use kube::{Api, Client, api::ListParams};
 use serde::Serialize;
 
 use crate::{
-    Folders,
     acceptance::{self, Fetcher, Refusal, Target},
     adoption::{self, Running},
     change::{Intent, PlannedChange},
     preconditions::{ACKS, Evidence, GATES},
     prune::Leftovers,
     selection::{Role, Selected, Step},
-    settings::{Settings, Surroundings, config_map, singleton},
+    settings::{Settings, Surroundings, singleton},
     store::Store,
 };
 
@@ -238,7 +237,7 @@ async fn applied(
     is_update: bool,
 ) -> Result<Vec<PlannedChange>, ApiError> {
     let (mut schemas, mut provided) = (Schemas::new(applier.kinds().clone()), Vec::new());
-    for Step { manifest, .. } in selected.steps.iter().filter(|step| step.role != Role::Delete) {
+    for Step { manifest, .. } in selected.kept() {
         if manifest.id.is_crd() {
             provided.extend(
                 manifest

@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use k8s_openapi::{ByteString, api::core::v1::ConfigMap};
 use serde::{Deserialize, Serialize};
 
-use crate::selection::{Role, Selected};
+use crate::selection::Selected;
 
 const VERSION: u32 = 1;
 /// Packed, since a ConfigMap holds 1 MiB.
@@ -91,7 +91,7 @@ impl Inventory {
 
     /// Lists the objects of `selected`.
     pub(crate) fn include(&mut self, selected: &Selected, inherited: Option<Timestamp>) {
-        for step in selected.steps.iter().filter(|step| step.role != Role::Delete) {
+        for step in selected.kept() {
             let id = &step.manifest.id;
             let entry = Entry {
                 id: id.clone(),
@@ -107,12 +107,7 @@ impl Inventory {
     /// Marks all that `selected` lacks, unless that is not known.
     pub(crate) fn mark_leaving(&mut self, selected: &Selected) {
         self.marked_for.clone_from(&selected.content);
-        let kept: HashSet<&ObjectId> = selected
-            .steps
-            .iter()
-            .filter(|step| step.role != Role::Delete)
-            .map(|step| &step.manifest.id)
-            .collect();
+        let kept: HashSet<&ObjectId> = selected.kept().map(|step| &step.manifest.id).collect();
         self.entries
             .values_mut()
             .for_each(|entry| entry.is_leaving = !selected.is_incomplete && !kept.contains(&entry.id));

@@ -33,7 +33,6 @@ mod testing;
 mod trust;
 mod walk;
 
-use boatswain_registry::{Folders, Source, SourceError};
 use boatswain_runtime::Permission;
 pub use change::{Intent, PlannedChange};
 pub use controller::{Options, run};

@@ -34,9 +34,8 @@ pub(crate) fn is_component(name: &str) -> bool {
 
 impl Route {
     pub(crate) fn new(steps: &[Step], mode: Mode) -> Self {
-        let is_job = |step: &Step| step.manifest.id.is("batch", "Job");
         let shares_stage = |a: &Step, b: &Step| match (place(&a.manifest.origin), place(&b.manifest.origin)) {
-            _ if is_job(a) || is_job(b) => false,
+            _ if a.is_job() || b.is_job() => false,
             (Some((first, _)), Some((second, _))) => mode == Mode::Install || first == second,
             (first, second) => first == second,
         };

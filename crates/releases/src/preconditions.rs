@@ -8,14 +8,11 @@ use boatswain_api::{
     text::one_line,
 };
 use boatswain_manifests::ObjectId;
+use boatswain_registry::cluster::{CONFIG_NAMESPACE, MANAGED_NAMESPACE};
 use kube::ResourceExt;
 use semver::Version;
 
-use crate::{
-    payload::parse_version,
-    selection::Context,
-    settings::{CONFIG_NAMESPACE, MANAGED_NAMESPACE},
-};
+use crate::{payload::parse_version, selection::Context};
 
 /// The ConfigMap of what an administrator must acknowledge, and that of what has been.
 pub(crate) const GATES: (&str, &str) = (MANAGED_NAMESPACE, "admin-gates");

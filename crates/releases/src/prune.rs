@@ -11,7 +11,7 @@ use futures::{FutureExt, StreamExt, stream};
 
 use crate::{
     inventory::{Entry, Inventory},
-    selection::{Context, Role, Selected},
+    selection::{Context, Selected},
 };
 
 const AT_ONCE: usize = 8;
@@ -27,8 +27,7 @@ pub(crate) struct Leftovers {
 
 impl Leftovers {
     pub(crate) fn of(inventory: &Inventory, selected: &Selected, context: &Context) -> Self {
-        let kept =
-            || selected.steps.iter().filter(|step| step.role != Role::Delete).map(|step| &step.manifest);
+        let kept = || selected.kept().map(|step| &step.manifest);
         let wanted = kept()
             .flat_map(|kept| [kept.id.clone(), ObjectId { namespace: String::new(), ..kept.id.clone() }]);
         Self {

@@ -3,11 +3,13 @@
 use std::collections::{BTreeSet, HashMap};
 
 use boatswain_api::{
-    names as ours,
+    machines, names as ours,
+    network::names::{SDN_CONTROLLER, SDN_NAMESPACE},
     releases::{Override, names},
     windows,
 };
 use boatswain_manifests::{Manifest, ObjectId, json, json::Lookup};
+use boatswain_nodes::approver;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
@@ -23,13 +25,13 @@ const LIFECYCLE_MANAGER: &str = "openshift-operator-lifecycle-manager";
 const REPLACED: [(&str, (&str, &str), &str, &str); 15] = [
     ("releases", DEPLOYMENT, names::UPSTREAM_NAMESPACE, names::UPSTREAM),
     ("releases", DEPLOYMENT, ours::NAMESPACE, ours::PROGRAM),
-    ("approver", DEPLOYMENT, "openshift-cluster-machine-approver", "machine-approver"),
+    ("approver", DEPLOYMENT, approver::UPSTREAM_NAMESPACE, approver::UPSTREAM),
     ("approver", GATE, "", "machine-approver"),
-    ("machines", DEPLOYMENT, "openshift-machine-api", "machine-api-operator"),
-    ("machines", DEPLOYMENT, "openshift-machine-api", "machine-api-controllers"),
+    ("machines", DEPLOYMENT, machines::names::NAMESPACE, "machine-api-operator"),
+    ("machines", DEPLOYMENT, machines::names::NAMESPACE, machines::names::UPSTREAM),
     ("machines", GATE, "", "machine-api"),
     ("hosts", DEPLOYMENT, windows::NAMESPACE, windows::OPERATOR),
-    ("subnets", ("apps", "DaemonSet"), "openshift-sdn", "sdn-controller"),
+    ("subnets", ("apps", "DaemonSet"), SDN_NAMESPACE, SDN_CONTROLLER),
     ("operators", DEPLOYMENT, LIFECYCLE_MANAGER, "olm-operator"),
     ("operators", DEPLOYMENT, LIFECYCLE_MANAGER, "catalog-operator"),
     ("operators", DEPLOYMENT, LIFECYCLE_MANAGER, "package-server-manager"),
@@ -134,7 +136,18 @@ impl Context {
     }
 }
 
+impl Step {
+    pub(crate) fn is_job(&self) -> bool {
+        self.manifest.id.is("batch", "Job")
+    }
+}
+
 impl Selected {
+    /// All steps but the deletions.
+    pub(crate) fn kept(&self) -> impl Iterator<Item = &Step> {
+        self.steps.iter().filter(|step| step.role != Role::Delete)
+    }
+
     /// A digest of which objects there are, in which order and roles.
     pub(crate) fn digest(&self) -> String {
         let mut hash = Sha256::new();

@@ -9,9 +9,6 @@ use boatswain_api::{
     releases::{ClusterVersion, names},
 };
 use boatswain_manifests::{apply::Manager, json::Lookup};
-pub(crate) use boatswain_registry::cluster::{
-    CONFIG_NAMESPACE, MANAGED_NAMESPACE, TRUSTED_BUNDLE, config_map,
-};
 use boatswain_registry::{
     Access, Mirror,
     cluster::{self, CA_KEY},

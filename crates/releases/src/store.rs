@@ -5,11 +5,12 @@ use boatswain_api::{
     names::{MANAGED_BY_LABEL, NAMESPACE, PROGRAM},
     releases::{Record, names},
 };
+use boatswain_registry::cluster::config_map;
 use boatswain_runtime::{ApiError, ApiResultExt};
 use k8s_openapi::{api::core::v1::ConfigMap, apimachinery::pkg::apis::meta::v1::ObjectMeta};
 use kube::{Api, Client, api::PostParams};
 
-use crate::{inventory::Inventory, settings::config_map};
+use crate::inventory::Inventory;
 
 pub(crate) struct Store {
     api: Api<ConfigMap>,

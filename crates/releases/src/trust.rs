@@ -5,7 +5,8 @@ use std::{collections::BTreeMap, path::PathBuf};
 use boatswain_api::{names::NAMESPACE, releases::names::SETTINGS_CONFIG_MAP, text::error_chain};
 use boatswain_manifests::json::Lookup;
 use boatswain_registry::{
-    Access, ImageName,
+    Access, Folders, ImageName, Source,
+    cluster::{MANAGED_NAMESPACE, config_map},
     http::{Download, redact},
     read_limited,
     signature::{CosignKey, CosignSignatures, Keyring, MAX_SIGNATURE_BYTES},
@@ -16,9 +17,9 @@ use k8s_openapi::api::core::v1::ConfigMap;
 use kube::{Api, Client, ResourceExt, api::ListParams};
 
 use crate::{
-    Folders, Payload, Source,
+    Payload,
     selection::{Context, is_meant},
-    settings::{MANAGED_NAMESPACE, config_map, web_url},
+    settings::web_url,
 };
 
 const KEYRING: &str = "verifier-public-key-";

@@ -2,7 +2,13 @@
 
 use std::collections::HashMap;
 
-use boatswain_api::{ObjectRef, Reason, machines::Machine};
+use boatswain_api::{
+    ObjectRef, Reason,
+    machines::{
+        Machine,
+        names::{EXCLUDE_DRAIN_ANNOTATION, INSTANCE_STATE_ANNOTATION, ROLE_LABEL, UPSTREAM},
+    },
+};
 use boatswain_manifests::json::Lookup;
 use jiff::SignedDuration;
 use serde_json::Value;
@@ -20,7 +26,6 @@ use crate::{
 const START: SignedDuration = SignedDuration::from_mins(10);
 const DRAIN: SignedDuration = SignedDuration::from_mins(5);
 const CONTROL_PLANE_CAUTION: &str = "It is of the control plane, so mind etcd's quorum: check the other members, and add a replacement Machine before this one goes.";
-const STATE_ANNOTATION: &str = "machine.openshift.io/instance-state";
 
 struct Case<'a> {
     index: &'a Index<'a>,
@@ -88,7 +93,7 @@ impl Case<'_> {
     }
 
     fn way_out(&self) -> String {
-        if self.machine.label("machine.openshift.io/cluster-api-machine-role") == Some("master") {
+        if self.machine.label(ROLE_LABEL) == Some("master") {
             return CONTROL_PLANE_CAUTION.to_owned();
         }
         let outcome = if owner_of(self.name, self.machine).is_some() {
@@ -97,9 +102,7 @@ impl Case<'_> {
             "removes it; nothing replaces it"
         };
         let (annotate, delete) = (kubectl("annotate", self.name), kubectl("delete", self.name));
-        format!(
-            "`{annotate} machine.openshift.io/exclude-node-draining=` skips the drain, and `{delete}` {outcome}."
-        )
+        format!("`{annotate} {EXCLUDE_DRAIN_ANNOTATION}=` skips the drain, and `{delete}` {outcome}.")
     }
 
     fn vm(&self) -> Option<Link> {
@@ -124,7 +127,7 @@ impl Case<'_> {
             );
             return Some(Link::new(self.name, Reason::InstanceReplaced, message, way_out));
         }
-        let state = machine.annotation(STATE_ANNOTATION).unwrap_or_default().to_lowercase();
+        let state = machine.annotation(INSTANCE_STATE_ANNOTATION).unwrap_or_default().to_lowercase();
         let missing = condition(machine, "InstanceExists", "False")
             .filter(|it| it.text("/reason") == "InstanceMissing");
         let error = machine.text("/status/errorMessage");
@@ -155,11 +158,8 @@ impl Case<'_> {
     fn start(&self) -> Option<Link> {
         let (index, machine) = (self.index, self.machine);
         let is_new = index.is_within(machine.text("/metadata/creationTimestamp"), START);
-        let controllers = ObjectRef {
-            kind: "Deployment".to_owned(),
-            name: "machine-api-controllers".to_owned(),
-            ..self.name.clone()
-        };
+        let controllers =
+            ObjectRef { kind: "Deployment".to_owned(), name: UPSTREAM.to_owned(), ..self.name.clone() };
         match machine.text("/status/phase") {
             "" | "Provisioning" => {
                 let events = index.events(self.name, machine.text("/metadata/uid"));

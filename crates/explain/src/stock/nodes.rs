@@ -2,7 +2,11 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use boatswain_api::{NodeRecord, ObjectRef, Reason, machines::MachinePhase, names::UNINITIALIZED_TAINT};
+use boatswain_api::{
+    NodeRecord, ObjectRef, Reason,
+    machines::{MachinePhase, names::INSTANCE_STATE_ANNOTATION},
+    names::UNINITIALIZED_TAINT,
+};
 use boatswain_nodes::{is_cordoned, is_ready};
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1::Node;
@@ -155,11 +159,7 @@ fn sign_of_life(index: &Index<'_>, name: &str, deletion: &Deletion) -> Option<St
         line.text.contains("node status") && line.text.contains("not found") && mentions(&line.text, name)
     });
     let runs = index.machines_of(name).find(|machine| {
-        let state = machine
-            .metadata
-            .annotations
-            .as_ref()
-            .and_then(|all| all.get("machine.openshift.io/instance-state"));
+        let state = machine.metadata.annotations.as_ref().and_then(|all| all.get(INSTANCE_STATE_ANNOTATION));
         machine.phase() == Some(MachinePhase::Running)
             && state.is_some_and(|state| state.eq_ignore_ascii_case("running"))
     });

@@ -1,6 +1,9 @@
 //! OpenShift's version, its cluster operators and its pools of Nodes.
 
-use boatswain_api::{ObjectRef, Reason};
+use boatswain_api::{
+    ObjectRef, Reason,
+    releases::names::{UPSTREAM, UPSTREAM_NAMESPACE},
+};
 use boatswain_manifests::json::Lookup;
 use boatswain_nodes::{is_ready, ready_condition};
 use jiff::SignedDuration;
@@ -26,7 +29,7 @@ const NODE_STATE: &str = "machineconfiguration.openshift.io/state";
 const NODE_CAUSE: &str = "machineconfiguration.openshift.io/reason";
 
 pub(super) fn version_operator() -> ObjectRef {
-    ObjectRef::namespaced("Deployment", "openshift-cluster-version", "cluster-version-operator")
+    ObjectRef::namespaced("Deployment", UPSTREAM_NAMESPACE, UPSTREAM)
 }
 
 pub(super) fn links(index: &Index<'_>) -> Vec<Link> {
@@ -51,10 +54,8 @@ fn version(index: &Index<'_>, name: &ObjectRef, version: &Value) -> Option<Link>
             sentence(told(refusal)),
             "Remove that cause, or withdraw the update: `oc adm upgrade --clear`.",
         );
-        let downloads = index
-            .pods_in("openshift-cluster-version", "version-")
-            .into_iter()
-            .filter(|(_, pod)| !pod.is_over);
+        let downloads =
+            index.pods_in(UPSTREAM_NAMESPACE, "version-").into_iter().filter(|(_, pod)| !pod.is_over);
         return Some(link.suspecting(downloads.map(|(pod, _)| pod.clone())));
     }
     let failing = condition(version, "Failing", "True").or(condition(version, "Failing", "Unknown"));

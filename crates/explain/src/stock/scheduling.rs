@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use boatswain_api::{HostPhase, ObjectRef, Reason};
+use boatswain_api::{HostPhase, ObjectRef, Reason, machines::names::OS_LABEL};
 use boatswain_manifests::json::Lookup;
 use boatswain_nodes::{is_cordoned, is_ready};
 use k8s_openapi::api::core::v1::Node;
@@ -140,8 +140,7 @@ impl<'a> Scheduling<'a> {
             selects(pod, |key| {
                 let own = machine
                     .and_then(|machine| pairs(machine, "/spec/metadata/labels").find(|(own, _)| *own == key));
-                let is_windows = machine
-                    .is_some_and(|machine| machine.label("machine.openshift.io/os-id") == Some("Windows"));
+                let is_windows = machine.is_some_and(|machine| machine.label(OS_LABEL) == Some("Windows"));
                 let usual = USUAL_LABELS.into_iter().find(|(usual, _)| *usual == key);
                 own.or(usual).map(|(_, value)| if is_windows && value == "linux" { "windows" } else { value })
             })

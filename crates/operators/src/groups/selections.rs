@@ -14,7 +14,7 @@ use boatswain_runtime::Cache;
 use parking_lot::Mutex;
 use tokio::task::JoinSet;
 
-use crate::{context::Queues, wakers::wake_all_in};
+use crate::{context::Queues, naming::namespace_of, wakers::wake_all_in};
 
 /// Absent until the first list has ended, or has failed for this cause.
 type Names = Option<Result<BTreeSet<String>, String>>;
@@ -74,7 +74,7 @@ impl Selections {
             let news = failure.map(Err).or_else(|| (!is_listing).then(|| Ok(seen.clone())));
             if news.is_some() && std::mem::replace(&mut *shared.lock(), news.clone()) != news {
                 queues.groups.add(&group);
-                wake_all_in(&csvs, group.split('/').next().unwrap_or_default(), &queues.csvs);
+                wake_all_in(&csvs, namespace_of(&group), &queues.csvs);
             }
         });
         task.spawn(async { match watch.await {} });

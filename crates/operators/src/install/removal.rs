@@ -6,7 +6,7 @@ use boatswain_api::{
     ObjectRef,
     operators::{
         ClusterServiceVersion as Csv,
-        names::{COPIED_LABEL, GROUP, MANAGER},
+        names::{COPIED_LABEL, GROUP, MANAGER, OWNER_LABEL},
     },
     releases::names::{APPLIER_LABEL, STAMP_ANNOTATION},
 };
@@ -94,7 +94,7 @@ async fn clear_all(
         let mut found = crds.list(owned).await.during(|| "list the CRDs".to_owned())?.items;
         for name in converted {
             let crd = crds.get_opt(name).await.during(|| format!("read CustomResourceDefinition/{name}"))?;
-            found.extend(crd.filter(|crd| !crd.labels().contains_key("olm.owner") && writer.kin.is_empty()));
+            found.extend(crd.filter(|crd| !crd.labels().contains_key(OWNER_LABEL) && writer.kin.is_empty()));
         }
         for crd in found {
             let params = PatchParams { field_manager: Some(MANAGER.to_owned()), ..PatchParams::default() };

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use boatswain_api::{
     Blocker, ObjectRef, Reason,
-    operators::names::{BUNDLE_ANNOTATION, ROTATE_ANNOTATION},
+    operators::names::{BUNDLE_ANNOTATION, COPIED_LABEL, ROTATE_ANNOTATION},
     text::error_chain,
 };
 use boatswain_manifests::{
@@ -336,7 +336,7 @@ async fn tidy(pass: &mut Pass<'_>, laid: &Laid) -> Result<(), ApiError> {
             pass.context.csvs.get(&format!("{}/{}", step.manifest.id.namespace, step.manifest.id.name));
         if cached.is_none_or(|copy| copy.is_copy() && copy.reason() != "Copied")
             && let Ok(Some(live)) = applier.read(&step.manifest).await
-            && live.label("olm.copiedFrom").is_some()
+            && live.label(COPIED_LABEL).is_some()
             && applier.merge_status(&step.manifest, &live, status.clone()).await.is_err()
         {
             pass.retry(Some(Duration::ZERO));

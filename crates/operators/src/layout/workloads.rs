@@ -61,6 +61,12 @@ fn each_container(pod: &mut Value, change: impl Fn(&mut Value)) {
     pod.get_mut("containers").and_then(Value::as_array_mut).into_iter().flatten().for_each(change);
 }
 
+fn retain(object: &mut Value, list: &str, is_kept: impl Fn(&Value) -> bool) {
+    if let Some(items) = object.get_mut(list).and_then(Value::as_array_mut) {
+        items.retain(is_kept);
+    }
+}
+
 /// Puts `item` in the place of those in the list that have the same value at `key`, or else at its end.
 fn merge(object: &mut Value, list: &str, key: &str, item: Value) {
     let mut items = object.items(&format!("/{list}")).to_vec();
@@ -80,11 +86,7 @@ fn configure(pod: &mut Value, config: &SubscriptionConfig) {
         // One volume may be mounted twice, so the Subscription's mounts displace the bundle's and not each other.
         let is_displaced =
             |mount: &Value| config.volume_mounts.iter().any(|it| it.value().get("name") == mount.get("name"));
-        container
-            .get_mut("volumeMounts")
-            .and_then(Value::as_array_mut)
-            .into_iter()
-            .for_each(|all| all.retain(|it| !is_displaced(it)));
+        retain(container, "volumeMounts", |it| !is_displaced(it));
         merge_all(container, "volumeMounts", "/mountPath", &config.volume_mounts);
         config.resources.iter().for_each(|resources| json::put(container, &["resources"], resources.value()));
     });
@@ -115,11 +117,7 @@ fn mount(pod: &mut Value, secret: &str) {
         );
         each_container(pod, |container| {
             let is_displaced = |mount: &Value| mount.text("/mountPath").trim_end_matches('/') == folder;
-            container
-                .get_mut("volumeMounts")
-                .and_then(Value::as_array_mut)
-                .into_iter()
-                .for_each(|all| all.retain(|it| !is_displaced(it)));
+            retain(container, "volumeMounts", |it| !is_displaced(it));
             merge(container, "volumeMounts", "/mountPath", json!({ "name": name, "mountPath": folder }));
         });
     }
@@ -132,8 +130,5 @@ fn mount(pod: &mut Value, secret: &str) {
     let is_needed = |volume: &Value| {
         !volume.has("/secret") || volume.get("name").is_some_and(|name| mounted.contains(name))
     };
-    pod.get_mut("volumes")
-        .and_then(Value::as_array_mut)
-        .into_iter()
-        .for_each(|volumes| volumes.retain(is_needed));
+    retain(pod, "volumes", is_needed);
 }

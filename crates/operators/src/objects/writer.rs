@@ -6,7 +6,7 @@ use boatswain_api::{
     Blocker, ObjectRef, Reason, names,
     operators::{
         ClusterServiceVersion,
-        names::{MANAGED_LABEL, MANAGER},
+        names::{COPIED_LABEL, MANAGED_LABEL, MANAGER},
     },
     releases::names::APPLIER_LABEL,
 };
@@ -281,7 +281,7 @@ impl<'a> Writer<'a> {
                 || live.label(APPLIER_LABEL).is_some_and(|it| it != self.context.applier.manager().name);
             let is_free = is_upstreams
                 || is_crd
-                || matches!(step.care, Care::Copy) && live.label("olm.copiedFrom").is_some();
+                || matches!(step.care, Care::Copy) && live.label(COPIED_LABEL).is_some();
             return match step.care {
                 _ if is_free && !is_spoken_for => None,
                 Care::Own => Some(conflict("not an operator's")),

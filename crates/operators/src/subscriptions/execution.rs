@@ -7,8 +7,8 @@ use boatswain_api::{
     operators::{
         ClusterServiceVersion as Csv, InstallPlan, Pick, PlanRecord, Report, Subscription, SubscriptionSpec,
         names::{
-            BUNDLE_ANNOTATION, CSV_FINALIZER, GROUP, MADE_BY_ANNOTATION, MANAGED_LABEL, MANAGER,
-            REPLACES_ANNOTATION,
+            BUNDLE_ANNOTATION, COPIED_LABEL, CSV_FINALIZER, GROUP, MADE_BY_ANNOTATION, MANAGED_LABEL,
+            MANAGER, REPLACES_ANNOTATION,
         },
     },
     text::error_chain,
@@ -187,7 +187,7 @@ impl Planned {
         for field in ["annotations", "labels"] {
             let held = csv.pointer_mut(&format!("/metadata/{field}")).and_then(|it| it.as_object_mut());
             held.into_iter().for_each(|all| {
-                all.retain(|key, _| !key.starts_with("boatswain.dev/") && key != "olm.copiedFrom")
+                all.retain(|key, _| !key.starts_with("boatswain.dev/") && key != COPIED_LABEL)
             });
         }
         json::take(&mut csv, "/metadata", "ownerReferences");

@@ -12,6 +12,7 @@ use boatswain_manifests::{
     apply::{Applier, Manager, Removal},
     live::Watcher,
 };
+use boatswain_registry::cluster::{MANAGED_NAMESPACE, TRUSTED_BUNDLE, config_map};
 use boatswain_runtime::{Backoff, Runtime, Severity};
 use jiff::Timestamp;
 use k8s_openapi::{api::core::v1::ObjectReference, apimachinery::pkg::apis::meta::v1::Time};
@@ -29,7 +30,7 @@ use crate::{
     order::{Mode, Route},
     prune::Leftovers,
     selection::{Context, Selected, select},
-    settings::{MANAGED_NAMESPACE, Settings, TRUSTED_BUNDLE, config_map},
+    settings::Settings,
     walk::{Progress, Resume, Runner, Walk},
 };
 

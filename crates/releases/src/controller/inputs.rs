@@ -9,6 +9,7 @@ use boatswain_api::{
 };
 use boatswain_manifests::live::{Change, Selection, Watcher};
 use boatswain_nodes::pause::paused;
+use boatswain_registry::cluster::CONFIG_NAMESPACE;
 use boatswain_runtime::{Cache, CacheState, Cached, Runtime, Scope, Subscription, Upstream};
 use k8s_openapi::api::core::v1::ConfigMap;
 use parking_lot::Mutex;
@@ -18,7 +19,7 @@ use tokio::{sync::Notify, task::JoinSet};
 use crate::{
     metrics::{self, Tally},
     preconditions::{ACKS, GATES},
-    settings::{CONFIG_NAMESPACE, Settings, Surroundings},
+    settings::{Settings, Surroundings},
 };
 
 /// An object of a kind that may not be served: null if there is none, and absent until that is known or cannot be.

@@ -19,14 +19,13 @@ use boatswain_api::{
     text::error_chain,
 };
 use boatswain_manifests::{apply::Kinds, live::Watcher};
-use boatswain_registry::Access;
+use boatswain_registry::{Access, Folders};
 use boatswain_runtime::{ApiError, ApiResultExt, Backoff, Runtime};
 use kube::{Api, ResourceExt};
 use tokio::sync::Notify;
 
 use self::{errands::Errands, inputs::Inputs, turn::Turn};
 use crate::{
-    Folders,
     acceptance::{Fetcher, subject},
     forecast::{Asker, forecast_as},
     settings::{Settings, Surroundings},

@@ -127,7 +127,7 @@ impl Walk {
         if let Seen::Present(sight) = &seen {
             // To restore a Job is to run it, and that must wait its turn.
             let is_applied =
-                self.route.steps.get(step).is_some_and(|step| step.role == Role::Apply && !is_job(step));
+                self.route.steps.get(step).is_some_and(|step| step.role == Role::Apply && !step.is_job());
             state.is_kept |= is_applied && matches!(sight.fit, Fit::Current | Fit::Drifted);
             state.rival = sight.rival.clone().or(state.rival.take());
             state.pod = state.pod.take().filter(|_| sight.selector.is_some());
@@ -227,8 +227,12 @@ impl Walk {
             is_finished: self.is_finished(),
             ..Progress::default()
         };
-        let passed =
-            self.route.steps.iter().zip(&self.states).filter(|(step, state)| state.is_passed && is_job(step));
+        let passed = self
+            .route
+            .steps
+            .iter()
+            .zip(&self.states)
+            .filter(|(step, state)| state.is_passed && step.is_job());
         progress.jobs_run = passed.map(|(step, _)| step.manifest.id.reference()).collect();
         for index in &self.notable {
             let (Some(situation), Some(state)) = (self.situation(*index), self.states.get(*index)) else {
@@ -352,10 +356,6 @@ impl Walk {
         }
         starts
     }
-}
-
-fn is_job(step: &Step) -> bool {
-    step.manifest.id.is("batch", "Job")
 }
 
 fn is_terminating(seen: &Seen) -> bool {

@@ -101,9 +101,7 @@ impl Situation<'_> {
             (Role::CreateOnly, Seen::Absent) => Verdict::act(Action::Create),
             (Role::CreateOnly, Seen::Present(_)) => Verdict::pass(),
             // A Job runs once for each release, though its time to live may remove it.
-            (Role::Apply, Seen::Absent)
-                if (self.is_passed || self.step.has_run) && manifest.id.is("batch", "Job") =>
-            {
+            (Role::Apply, Seen::Absent) if (self.is_passed || self.step.has_run) && self.step.is_job() => {
                 Verdict::pass()
             }
             (Role::Apply, Seen::Absent) => Verdict::act(Action::Apply),
@@ -136,7 +134,7 @@ impl Situation<'_> {
             ),
             None => (String::new(), format!("See `{}`.", id.kubectl("describe"))),
         };
-        if gravity == AT_ONCE && id.is("batch", "Job") && !self.is_passed {
+        if gravity == AT_ONCE && self.step.is_job() && !self.is_passed {
             remedy += " Delete the Job to run it again.";
         } else if gravity != Gravity::Usual && !self.is_passed {
             remedy += " To go back, run `boatswain release rollback`.";
