@@ -59,7 +59,7 @@ pub struct Bundle {
 
 impl Bundle {
     /// From the files under `manifests/`.
-    pub fn of(files: &Files) -> Result<Self, Error> {
+    pub(crate) fn of(files: &Files) -> Result<Self, Error> {
         let mut all = Vec::new();
         for (path, content) in files {
             if path.strip_prefix("manifests/").is_some_and(|name| !name.starts_with('.')) {

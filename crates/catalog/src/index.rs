@@ -49,7 +49,7 @@ pub struct Entry {
     /// The bundle.
     pub name: String,
     /// Whether nothing should move to it.
-    pub is_skipped: bool,
+    pub(crate) is_skipped: bool,
     replaces: String,
     skips: Vec<String>,
     skip_range: String,

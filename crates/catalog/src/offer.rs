@@ -122,7 +122,7 @@ impl Offer {
     }
 
     /// The APIs that it provides, each as `Kind.version.group`.
-    pub fn apis(&self) -> impl Iterator<Item = &str> {
+    pub(crate) fn apis(&self) -> impl Iterator<Item = &str> {
         self.apis.split(' ').filter(|api| !api.is_empty())
     }
 
@@ -136,7 +136,7 @@ impl Offer {
     }
 
     /// Its properties, but for its objects and what is only for display.
-    pub fn properties(&self) -> Vec<Value> {
+    pub(crate) fn properties(&self) -> Vec<Value> {
         let package =
             json!({ "type": PACKAGE, "value": { "packageName": self.package, "version": self.version } });
         let apis = self.apis().map(|api| {

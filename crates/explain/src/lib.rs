@@ -32,7 +32,7 @@ use boatswain_runtime::ApiError;
 
 pub use crate::{
     archive::{Archive, Extent, Gathered},
-    report::{Cause, Finding, Report, Step},
+    report::{Finding, Report},
     source::{Source, dump::read_text},
     status::{Status, changes, status},
     target::{Target, TargetError},

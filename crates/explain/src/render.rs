@@ -6,8 +6,9 @@ use boatswain_api::ObjectRef;
 use boatswain_nodes::some_of;
 
 use crate::{
-    Cause, Finding, Report,
+    Finding, Report,
     paint::{BOLD, DIM, GREEN, Paint, RED, YELLOW},
+    report::Cause,
     wording::counted,
 };
 

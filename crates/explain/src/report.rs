@@ -16,15 +16,15 @@ pub struct Report {
     kind: &'static str,
     /// What was asked about; absent for the whole cluster.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub target: Option<ObjectRef>,
+    pub(crate) target: Option<ObjectRef>,
     /// The distinct causes, the worst first.
-    pub causes: Vec<Cause>,
+    pub(crate) causes: Vec<Cause>,
     /// The target, and each object that bears on it and of which boatswain's own rules have something to say.
     pub findings: Vec<Finding>,
     /// The kinds that the user may not list or the dump lacks, and that were therefore left out.
-    pub unread: Vec<String>,
+    pub(crate) unread: Vec<String>,
     /// What else could not be read, each in a sentence.
-    pub problems: Vec<String>,
+    pub(crate) problems: Vec<String>,
     #[serde(skip)]
     pub(crate) is_dump: bool,
 }
@@ -32,37 +32,37 @@ pub struct Report {
 /// Where some symptoms end. Its text is safe to print.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Cause {
+pub(crate) struct Cause {
     /// What is at fault.
     #[serde(serialize_with = "as_text")]
-    pub object: ObjectRef,
+    pub(crate) object: ObjectRef,
     /// A stable name for the fault.
-    pub reason: Reason,
+    pub(crate) reason: Reason,
     /// What is wrong.
-    pub message: String,
+    pub(crate) message: String,
     /// What a person can do about it.
-    pub remedy: String,
+    pub(crate) remedy: String,
     /// All that it holds back, the gravest first.
     #[serde(serialize_with = "as_texts")]
-    pub affects: Vec<ObjectRef>,
+    pub(crate) affects: Vec<ObjectRef>,
     /// False if this is only the last symptom that could be followed.
-    pub is_known: bool,
+    pub(crate) is_known: bool,
     /// From the object that was asked about, or the gravest symptom, to the cause.
-    pub chain: Vec<Step>,
+    pub(crate) chain: Vec<Step>,
     /// Quotations from events, statuses and logs.
-    pub evidence: Vec<String>,
+    pub(crate) evidence: Vec<String>,
 }
 
 /// One object on the way to a cause.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Step {
+pub(crate) struct Step {
     /// What is held back.
     #[serde(serialize_with = "as_text")]
-    pub object: ObjectRef,
+    pub(crate) object: ObjectRef,
     /// A stable name for how.
-    pub reason: Reason,
+    pub(crate) reason: Reason,
     /// The same, in a sentence.
-    pub message: String,
+    pub(crate) message: String,
     #[serde(skip)]
     pub(crate) remedy: String,
 }

@@ -301,7 +301,7 @@ impl<K: Resource> Listing<K> {
         }
     }
 
-    pub(crate) fn merged(mut self, other: Self) -> Self {
+    fn merged(mut self, other: Self) -> Self {
         if other.access != Access::Listed {
             self.access = other.access;
         }

@@ -5,7 +5,7 @@ use kube::{Resource, ResourceExt};
 use sha2::{Digest, Sha256};
 
 /// The most that a label's value, or a Service's name, may hold.
-pub(crate) const LABEL_LIMIT: usize = 63;
+const LABEL_LIMIT: usize = 63;
 
 /// `length` hexadecimal digits that stand for `parts`.
 pub(crate) fn digest(parts: &[&dyn AsRef<[u8]>], length: usize) -> String {

@@ -182,7 +182,7 @@ struct Place {
     next: Option<String>,
 }
 
-pub(crate) async fn pages(client: &Client, list: &Listed, sink: Sink<'_>) -> Result<(), ApiError> {
+async fn pages(client: &Client, list: &Listed, sink: Sink<'_>) -> Result<(), ApiError> {
     let root = if list.api_version.contains('/') { "apis" } else { "api" };
     let place =
         if list.namespace.is_empty() { String::new() } else { format!("namespaces/{}/", list.namespace) };

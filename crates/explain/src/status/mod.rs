@@ -14,10 +14,10 @@ use serde_json::Value;
 
 pub use self::changes::changes;
 use crate::{
-    Cause, Question, Report, Source, WhyError,
+    Question, Report, Source, WhyError,
     kinds::CSV,
     phrases::words,
-    report::{API_VERSION, printable},
+    report::{API_VERSION, Cause, printable},
     snapshot::Snapshot,
 };
 

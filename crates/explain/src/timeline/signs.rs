@@ -102,7 +102,7 @@ pub(super) fn trouble(event: &Event) -> Option<(Trouble, Option<String>)> {
     plain(trouble)
 }
 
-pub(super) const TIMED_OUT: &str = "timed out";
+const TIMED_OUT: &str = "timed out";
 
 /// The message without the words that differ among objects in the same trouble.
 fn shape(event: &Event) -> String {

@@ -45,7 +45,7 @@ impl Targets {
     }
 
     /// The install modes that an operator in `own` must support to serve them.
-    pub fn modes(&self, own: &str) -> Vec<&'static str> {
+    pub(crate) fn modes(&self, own: &str) -> Vec<&'static str> {
         match self {
             Self::All => vec!["AllNamespaces"],
             Self::Only(names) => match (names.len(), names.contains(own)) {

@@ -21,7 +21,7 @@ const LEVELS: [(&str, &[&str]); 3] = [
 ];
 
 /// The accounts that its permissions and its pods name.
-pub(crate) fn account_names(spec: &ClusterServiceVersionSpec) -> BTreeSet<String> {
+fn account_names(spec: &ClusterServiceVersionSpec) -> BTreeSet<String> {
     let install = &spec.install.spec;
     let named = install
         .permissions

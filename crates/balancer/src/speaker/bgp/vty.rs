@@ -20,7 +20,7 @@ impl Vty {
     }
 
     /// The inner result is the command's: what it printed, either way.
-    pub(super) async fn run(&mut self, command: &str) -> io::Result<Result<String, String>> {
+    async fn run(&mut self, command: &str) -> io::Result<Result<String, String>> {
         let exchange = async {
             self.0.write_all(format!("{command}\0").as_bytes()).await?;
             let mut answer = Vec::new();
