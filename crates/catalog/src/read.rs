@@ -27,6 +27,7 @@ const SQLITE_LABEL: &str = "operators.operatorframework.io.index.database.v1";
 const MAX_BLOBS: usize = 100_000;
 /// The index takes about as much memory as this counts.
 const MAX_KEPT_BYTES: usize = 256 << 20;
+const MAX_RULE_BYTES: usize = 1 << 20;
 const MAX_IGNORE_BYTES: u64 = 64 << 10;
 
 /// Where a catalog is, and how it and its bundles are reached.
@@ -78,7 +79,7 @@ impl Origin {
 
     /// Reads the catalog. A file that does not parse spoils all of it, since nobody can say whose it was.
     pub async fn index(&self, edition: &Edition) -> Result<Index, Error> {
-        let sieve = Indexer { prefix: edition.prefix.clone(), blobs: 0, bytes: 0 };
+        let sieve = Indexer { prefix: edition.prefix.clone(), ..Indexer::default() };
         let Source::Image(name) = &self.source else {
             return assemble(self.source.sift(&self.access, &self.folders, sieve).await?);
         };
@@ -111,11 +112,12 @@ fn is_read(path: &str) -> bool {
     path.rsplit('/').next().is_some_and(|name| name == ignore::FILE || !name.starts_with('.'))
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 struct Indexer {
     prefix: String,
     blobs: usize,
     bytes: usize,
+    rule_bytes: usize,
 }
 
 enum Kept {
@@ -134,7 +136,13 @@ impl Sieve for Indexer {
     fn keep(&mut self, path: &str, _: u64, content: &mut dyn Read) -> io::Result<Kept> {
         if path.ends_with(ignore::FILE) {
             let mut text = Vec::new();
-            content.take(MAX_IGNORE_BYTES).read_to_end(&mut text)?;
+            self.rule_bytes += content.take(MAX_IGNORE_BYTES).read_to_end(&mut text)?;
+            if self.rule_bytes > MAX_RULE_BYTES {
+                return Err(io::Error::other(format!(
+                    "the {} files pass a limit: 1 MiB in all",
+                    ignore::FILE
+                )));
+            }
             return Ok(Kept::Rules(decode_text(&text).unwrap_or_default()));
         }
         let mut parts = Vec::new();
@@ -187,7 +195,7 @@ fn assemble(files: BTreeMap<String, Kept>) -> Result<Index, Error> {
 
 /// The index of a catalog of one file.
 pub(crate) fn index_of(name: &str, mut content: &[u8]) -> Result<Index, Error> {
-    let kept = Indexer { prefix: String::new(), blobs: 0, bytes: 0 }.keep(name, 0, &mut content);
+    let kept = Indexer::default().keep(name, 0, &mut content);
     assemble([(name.to_owned(), kept.map_err(|error| SourceError::unreadable(name.as_ref(), error))?)].into())
 }
 
@@ -232,5 +240,17 @@ impl Sieve for Embedded {
         };
         let outcome = blobs::read(path, content, each)?;
         Ok(outcome.map(|()| files))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ignore_files_have_a_limit_in_all() {
+        let (mut indexer, rules) = (Indexer::default(), vec![b'#'; 64 << 10]);
+        let kept = (0..1000).map_while(|_| indexer.keep(ignore::FILE, 0, &mut &rules[..]).ok());
+        assert_eq!(kept.count(), 16);
     }
 }

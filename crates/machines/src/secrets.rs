@@ -76,8 +76,11 @@ impl Secrets {
         // Caches last as long as the process, and there are only as many as Roles that allow them.
         let cache = self.runtime.scoped_cache(Scope::Namespace(namespace.to_owned().leak()));
         let (listeners, asked_for) = (self.listeners.clone(), self.asked_for.clone());
-        let subscription = cache.subscribe(move |key, _, _| {
-            if asked_for.lock().contains(key) {
+        let subscription = cache.subscribe(move |key, _, secret| {
+            // Whoever still needs one that has gone is woken, and asks again.
+            let was_asked_for =
+                if secret.is_some() { asked_for.lock().contains(key) } else { asked_for.lock().remove(key) };
+            if was_asked_for {
                 let listeners = listeners.lock().clone();
                 listeners.iter().for_each(|listener| listener(key));
             }

@@ -19,7 +19,8 @@ pub use budget::{Budget, Claim};
 pub use drain::{Drain, Drainer};
 pub use heartbeat::{is_kubelet_alive, is_lease_fresh};
 pub use node::{
-    addresses_of, is_cordoned, is_cordoned_by_us, is_ready, machine_id, ready_condition, runs_windows,
+    addresses_of, is_control_plane, is_cordoned, is_cordoned_by_us, is_ready, machine_id, ready_condition,
+    runs_windows,
 };
 pub use wording::some_of;
 

@@ -96,6 +96,10 @@ async fn pull_layer<S: Sieve>(
     mut sieve: S,
     below: Kept<S>,
 ) -> Result<(S, Kept<S>), Error> {
+    if descriptor.size > layer::MAX_UNPACKED_BYTES {
+        let fault = Fault::InvalidLayer(format!("it is larger than {} GiB", layer::MAX_UNPACKED_BYTES >> 30));
+        return Err(repository.error("pull blob", &descriptor.digest, fault));
+    }
     let mut download = repository.pull_blob(&descriptor.digest).await?;
     let (pieces, receiver) = mpsc::channel(BACKLOG);
     let unpacking = tokio::task::spawn_blocking(move || {

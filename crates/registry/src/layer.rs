@@ -19,7 +19,7 @@ pub const MAX_TOTAL_BYTES: usize = 128 << 20;
 /// The most files that are kept.
 pub const MAX_FILES: usize = 20_000;
 /// Base layers are read through for nothing, and have some hundred MiB.
-const MAX_UNPACKED_BYTES: u64 = 4 << 30;
+pub(crate) const MAX_UNPACKED_BYTES: u64 = 4 << 30;
 /// The tar crate would read a long name or an extended header of any size into memory.
 const MAX_HEADER_BYTES: u64 = 1 << 20;
 const MAX_NAME_BYTES: usize = 255;
@@ -137,12 +137,11 @@ fn overlay<S: Sieve>(
         let folder: String = folders.iter().flat_map(|folder| [folder, "/"]).collect();
         let path = format!("{folder}{name}");
         if *name == OPAQUE {
-            below.retain(|kept, _| !kept.starts_with(&folder));
+            erase_within(&mut below, &folder);
         } else if let Some(erased) = name.strip_prefix(WHITEOUT) {
             let erased = format!("{folder}{erased}");
-            below.retain(|kept, _| {
-                !kept.strip_prefix(&erased).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
-            });
+            below.remove(&erased);
+            erase_within(&mut below, &format!("{erased}/"));
         } else if sieve.wants(&path) {
             below.remove(&path);
             if kind == EntryType::Directory {
@@ -164,6 +163,15 @@ fn overlay<S: Sieve>(
     }
     below.extend(added);
     Ok(below)
+}
+
+/// `folder` is empty or ends in a slash. Only what goes is looked at, since a layer may have millions of whiteouts.
+fn erase_within<T>(kept: &mut BTreeMap<String, T>, folder: &str) {
+    while let Some((path, _)) =
+        kept.range(folder.to_owned()..).next().filter(|(path, _)| path.starts_with(folder))
+    {
+        kept.remove(&path.clone());
+    }
 }
 
 /// The name that a GNU or PAX extension gives the entry after it.

@@ -41,7 +41,8 @@ pub(super) fn profile_finding(profile: &HostProfile, hosts: &[Host]) -> Finding 
             ObjectRef::cluster("Host", &halt.host),
             format!("The change failed on Host/{}: {}.", halt.host, halt.message.trim_end_matches('.')),
             format!(
-                "Correct the profile, or try it again: `kubectl annotate --overwrite hostprofile {name} {}=$(date +%s)`.",
+                "Correct the profile, or try it again: `kubectl annotate --overwrite hostprofile {} {}=$(date +%s)`.",
+                crate::stock::word(&name),
                 names::RETRY_ANNOTATION
             ),
         )

@@ -34,6 +34,7 @@ use crate::{
     Finding, Target, WhyError,
     kinds::Kind,
     snapshot::{Access, Listing, Snapshot},
+    stock::word,
 };
 
 /// A controller answers within moments. What has waited for less than this is under way, and not stuck.
@@ -232,7 +233,8 @@ fn malformed<K: Resource<DynamicType = ()>>(object: &Malformed) -> Finding {
     let name = object.metadata.name.as_deref().unwrap_or_default();
     let subject =
         ObjectRef { namespace: object.metadata.namespace.clone(), ..ObjectRef::cluster(&K::kind(&()), name) };
-    let place = subject.namespace.as_ref().map(|namespace| format!("-n {namespace} ")).unwrap_or_default();
+    let place =
+        subject.namespace.as_ref().map(|namespace| format!("-n {} ", word(namespace))).unwrap_or_default();
     let blocker = Blocker::new(
         Reason::Malformed,
         subject.clone(),
@@ -240,7 +242,7 @@ fn malformed<K: Resource<DynamicType = ()>>(object: &Malformed) -> Finding {
         format!(
             "Correct it with `kubectl {place}edit {} {}`, or use the boatswain that matches the CRDs.",
             subject.kind.to_lowercase(),
-            subject.name
+            word(name)
         ),
     );
     Finding::new(&subject, "Unreadable").blocked_by([blocker])

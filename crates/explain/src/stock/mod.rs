@@ -48,7 +48,7 @@ fn kubectl(verb: &str, object: &ObjectRef) -> String {
 }
 
 /// `name` as one word of a command.
-fn word(name: &str) -> String {
+pub(crate) fn word(name: &str) -> String {
     let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_.:".contains(c);
     name.trim_start_matches('-').replace(|c| !is_plain(c), "_")
 }

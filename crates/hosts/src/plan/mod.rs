@@ -18,7 +18,7 @@ mod upgrade;
 
 use std::time::Duration;
 
-use boatswain_api::{Blocker, HostIdentity, HostPhase, HostStatus, ObjectRef, Reason, names};
+use boatswain_api::{Blocker, HostIdentity, HostPhase, HostStatus, ObjectRef, Reason, names, text::one_line};
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::ResourceExt;
@@ -192,7 +192,7 @@ fn keep(reached: &Reached<'_>, plan: Plan) -> Plan {
         return plan.doing("repairing drift", [Action::Apply(repairs), news]);
     }
     let mut plan = plan.blocked(blockers);
-    plan.status.revision.clone_from(&probe.ledger.revision);
+    plan.status.revision = probe.ledger.revision.as_deref().map(|revision| one_line(revision, 100));
     if is_serving(reached) { plan } else { await_node(reached, plan) }
 }
 

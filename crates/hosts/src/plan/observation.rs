@@ -65,6 +65,7 @@ pub(crate) struct Rivals {
 pub(crate) struct NodeFacts {
     pub uid: String,
     pub machine_id: String,
+    pub is_control_plane: bool,
     /// Its names and addresses.
     pub addresses: Vec<String>,
     pub kubelet_version: String,
@@ -84,6 +85,7 @@ impl NodeFacts {
         Self {
             uid: node.uid().unwrap_or_default(),
             machine_id: boatswain_nodes::machine_id(node).unwrap_or_default(),
+            is_control_plane: boatswain_nodes::is_control_plane(node),
             addresses: addresses.map(|address| address.address.clone()).collect(),
             kubelet_version: info.map(|info| info.kubelet_version.clone()).unwrap_or_default(),
             ready: boatswain_nodes::is_ready(node),

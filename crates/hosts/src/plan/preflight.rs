@@ -28,12 +28,13 @@ pub(crate) fn identify(host: &Host, probe: &Probe, flavour: Flavour) -> Result<H
     if !is_dns_name(&node_name)
         || node_name.len() > NODE_NAME_LIMIT
         || node_name.split('.').next() == Some("localhost")
+        || host.spec.node_name.is_none() && is_a_services_name(&node_name)
     {
         return Err(Blocker::new(
             Reason::NodeNameInvalid,
             ObjectRef::of(host),
             format!("\"{node_name}\" cannot be a Node's name."),
-            "Rename the machine or set spec.nodeName: at most 63 lower-case letters, digits, `-` and `.`, and not localhost.",
+            "Rename the machine or set spec.nodeName: at most 63 lower-case letters, digits, `-` and `.`, and not localhost, kubernetes or a name under .svc.",
         ));
     }
     let address =
@@ -55,6 +56,11 @@ pub(crate) fn identify(host: &Host, probe: &Probe, flavour: Flavour) -> Result<H
         flavour,
         alt_names: Vec::new(),
     })
+}
+
+/// A serving certificate for such a name would let the machine pass for the API server, or another Service.
+fn is_a_services_name(name: &str) -> bool {
+    matches!(name, "kubernetes" | "kubernetes.default") || name.split('.').skip(2).any(|label| label == "svc")
 }
 
 fn usable_address(text: &str) -> Option<String> {
@@ -189,7 +195,8 @@ fn name_taken(seen: &Observation, probe: &Probe, identity: &HostIdentity) -> Opt
     let node = seen.node.as_ref()?;
     let taking_over =
         (probe.ledger.owner.is_some() || probe.windows.upstream) && node.machine_id == probe.machine_id;
-    (!taking_over).then(|| node_exists(identity))
+    // All of that is the machine's own word, and boatswain never joined a control-plane Node.
+    (!taking_over || node.is_control_plane).then(|| node_exists(identity))
 }
 
 fn node_exists(identity: &HostIdentity) -> Blocker {

@@ -120,6 +120,7 @@ fn start_kubelet(seen: &mut Observation) {
         let node = seen.node.get_or_insert_with(|| NodeFacts {
             uid: "rehearsed".to_owned(),
             machine_id: identity.machine_id,
+            is_control_plane: false,
             addresses: Vec::new(),
             kubelet_version: String::new(),
             ready: true,

@@ -1,6 +1,6 @@
 //! A profile change on one machine: stage, drain, switch, await the Node; or roll back and halt.
 
-use boatswain_api::{Halt, HostPhase, HostStatus, Upgrade, UpgradeStep};
+use boatswain_api::{Halt, HostPhase, HostStatus, Upgrade, UpgradeStep, text::one_line};
 use jiff::SignedDuration;
 use kube::ResourceExt;
 
@@ -134,6 +134,7 @@ fn switch(reached: &Reached<'_>, upgrade: Upgrade, mut plan: Plan) -> Plan {
     if failure.is_none() {
         return plan.waiting("waiting for the Node to be Ready", WATCH_CLOSELY);
     }
+    let failure = failure.map(|words| one_line(&words, 600));
     plan.status.upgrade = Some(Upgrade { step: UpgradeStep::RollingBack, failure, ..upgrade });
     plan.doing("rolling back", [])
 }

@@ -13,10 +13,10 @@ use kube::{
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
+use crate::node::{CONTROL_PLANE_LABELS, is_control_plane};
+
 use crate::{is_cordoned, is_cordoned_by_us, node::is_marked, wording::some_of};
 
-const CONTROL_PLANE_LABELS: [&str; 2] =
-    ["node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"];
 /// Kubelets and controllers write to a Node too, but seldom several times in a row.
 const PATCH_ATTEMPTS: u32 = 4;
 
@@ -122,10 +122,6 @@ fn patch(node: &Node, cordoned: bool) -> Value {
         // The marker is stale, and any cordon is someone else's.
         json!({ "metadata": metadata })
     }
-}
-
-fn is_control_plane(node: &Node) -> bool {
-    CONTROL_PLANE_LABELS.iter().any(|label| node.labels().contains_key(*label))
 }
 
 fn other_cordoned(node: &Node, control_plane: &[Node]) -> Option<Blocker> {

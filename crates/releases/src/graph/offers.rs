@@ -7,7 +7,7 @@ use boatswain_api::{
     text::one_line,
 };
 use jiff::Timestamp;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Offers;
@@ -19,6 +19,8 @@ use crate::{
 /// OpenShift's CRD allows no more.
 const MAX_OFFERS: usize = 500;
 const MAX_RISKS: usize = 200;
+/// For each of the two lists. Conditions repeat the risks' messages, and etcd takes 1.5 MiB in all.
+const MAX_LIST_BYTES: usize = 256 << 10;
 /// Each target gets its own copy of its rules.
 const MAX_RULES_BYTES: usize = 64 << 10;
 
@@ -98,8 +100,19 @@ impl Graph {
                 conditions: Vec::new(),
             })
         });
-        Some(Offers { running, available, conditional: conditional.collect(), ..Offers::default() })
+        let (available, conditional) = (storable(available), storable(conditional));
+        Some(Offers { running, available, conditional, ..Offers::default() })
     }
+}
+
+/// As many as fit in the ClusterVersion's status, which could otherwise not be written at all.
+fn storable<T: Serialize>(offers: impl IntoIterator<Item = T>) -> Vec<T> {
+    let mut bytes = 0;
+    let fits = |offer: &T| {
+        bytes += serde_json::to_vec(offer).map_or(0, |json| json.len());
+        bytes <= MAX_LIST_BYTES
+    };
+    offers.into_iter().take_while(fits).collect()
 }
 
 /// The risks with the rules that we know, unless one is left without, or could not be stored.
@@ -199,6 +212,20 @@ mod tests {
             query => json!({ "type": "PromQL", "promql": { "promql": query } }),
         };
         json!({ "name": name, "message": "It breaks.", "url": "https://example.com/", "matchingRules": Vec::from_iter(rules.iter().map(rule)) })
+    }
+
+    #[test]
+    fn the_offers_fit_in_a_status_however_many_there_are() {
+        let mut long = risk("A", &["Always"]);
+        long["message"] = json!("x".repeat(2000));
+        let versions = || (0..=MAX_OFFERS).map(|patch| format!("1.0.{patch}"));
+        let graph = json!({
+            "nodes": Vec::from_iter(versions().map(|version| json!({ "version": version, "payload": format!("r/a:{version}") }))),
+            "conditionalEdges": [{ "edges": Vec::from_iter(versions().skip(1).map(|to| json!({ "from": "1.0.0", "to": to }))), "risks": [long] }],
+        });
+        let offers =
+            Graph::parse(graph.to_string().as_bytes()).unwrap().offers("1.0.0", "r/a:1.0.0").unwrap();
+        assert!((100_000..400_000).contains(&json!(offers.conditional).to_string().len()));
     }
 
     #[test]

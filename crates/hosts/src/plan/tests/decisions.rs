@@ -15,11 +15,13 @@ fn a_join_changes_the_machine_in_three_commands_and_leaves_no_token() {
 #[test]
 fn preflight_names_what_is_wrong_and_touches_nothing() {
     type Spoil = fn(&mut Observation);
-    let cases: [(Spoil, Reason); 10] = [
+    let cases: [(Spoil, Reason); 12] = [
         (|seen| machine(seen).swap_enabled = true, Reason::SwapEnabled),
         (|seen| machine(seen).clock_offset = SignedDuration::from_mins(-2), Reason::ClockSkew),
         (|seen| machine(seen).hostname = "under_score".into(), Reason::NodeNameInvalid),
         (|seen| machine(seen).hostname = "localhost.localdomain".into(), Reason::NodeNameInvalid),
+        (|seen| machine(seen).hostname = "kubernetes.default".into(), Reason::NodeNameInvalid),
+        (|seen| machine(seen).hostname = "vault.vault.svc.cluster.local".into(), Reason::NodeNameInvalid),
         (|seen| machine(seen).local_address = "127.0.0.1".into(), Reason::InvalidSpec),
         (|seen| machine(seen).kubelet_sign = Some("port 10250 is in use".into()), Reason::ForeignKubelet),
         (
@@ -131,6 +133,16 @@ fn a_new_host_takes_over_a_serving_machine_and_changes_it_only_under_a_drain() {
     seen.us.host = "restored".into();
     let done = lines(&settle(&mut seen));
     assert_eq!(done[..2], ["claim the disruption budget", "cordon and drain the Node"]);
+}
+
+#[test]
+fn no_machine_takes_over_a_control_plane_node_whatever_it_says_of_itself() {
+    let old = joined();
+    let node = old.node.map(|node| NodeFacts { is_control_plane: true, ..node });
+    let mut seen = Observation { contact: old.contact, node, ..new_host() };
+    seen.us.host = "impostor".into();
+    assert_eq!(settle(&mut seen), []);
+    assert_eq!((reasons(&seen), seen.identity()), (vec![Reason::NodeNameTaken], None));
 }
 
 #[test]
