@@ -69,7 +69,8 @@ impl Rival {
                 let message = "A stock cloud controller runs its cloud-node-lifecycle, so boatswain leaves stopped \
                                and gone Nodes to it.";
                 let deleting = stock.deletes.then(|| stock.blocker(Reason::UpstreamRunning, message));
-                Ceded { initialising: stock.initialises, deleting }
+                let initialising = stock.initialises && !self.runtime.dry_run();
+                Ceded { initialising, deleting: self.runtime.yield_to(deleting) }
             }
         };
         if *self.ceded.borrow() != ceded {

@@ -118,6 +118,7 @@ pub async fn run(connection: &Connection, arguments: Run) -> Result<ExitCode> {
         uninitialized_timeout: Duration::from_secs(arguments.uninitialized_timeout.into()),
     };
     let runtime = Runtime::new(connection.config().await?, arguments.dry_run)?;
+    runtime.look_past_rivals();
     let listener = TcpListener::bind(arguments.listen).await;
     let listener =
         listener.with_context(|| format!("cannot listen on {}; give another --listen", arguments.listen))?;

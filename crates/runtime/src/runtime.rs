@@ -3,7 +3,10 @@
 use std::{
     any::{Any, TypeId},
     collections::{BTreeMap, BTreeSet, HashMap},
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
     time::Duration,
 };
 
@@ -38,6 +41,7 @@ struct Shared {
     election_client: Client,
     gate: WriteGate,
     dry_run: bool,
+    looks_past_rivals: AtomicBool,
     caches: Mutex<HashMap<CacheKey, RunningCache>>,
     metrics: Arc<Metrics>,
     recorder: Arc<Recorder>,
@@ -77,6 +81,7 @@ impl Runtime {
             client,
             gate,
             dry_run,
+            looks_past_rivals: AtomicBool::default(),
             caches: Mutex::default(),
             metrics: Arc::new(Metrics::new()),
             recorder,
@@ -227,6 +232,25 @@ impl Runtime {
     pub fn propose(&self, object: &ObjectRef, actions: Vec<String>) {
         if self.0.proposals.lock().insert(object.clone(), actions.clone()).as_ref() != Some(&actions) {
             actions.iter().for_each(|action| tracing::info!("dry run: would {action}"));
+        }
+    }
+
+    /// Has a dry run, which fights with nobody, plan as if upstream's programs had stopped.
+    pub fn look_past_rivals(&self) {
+        self.0.looks_past_rivals.store(self.dry_run(), Ordering::Relaxed);
+    }
+
+    /// The `rival` for which a component must stand aside, unless this process looks past it.
+    pub fn yield_to(&self, rival: Option<Blocker>) -> Option<Blocker> {
+        match rival {
+            Some(Blocker { object, .. }) if self.0.looks_past_rivals.load(Ordering::Relaxed) => {
+                self.propose(
+                    &object,
+                    vec![format!("stand aside for {object}, but plans as if that had stopped")],
+                );
+                None
+            }
+            rival => rival,
         }
     }
 

@@ -10,6 +10,7 @@ use crate::{Cache, CacheState, Runtime, Scope, Subscription};
 /// A watch on another program's Deployment. It needs `list` and `watch` on that Deployment.
 #[derive(Clone)]
 pub struct Upstream {
+    runtime: Runtime,
     namespace: &'static str,
     name: &'static str,
     deployments: Cache<Deployment>,
@@ -19,7 +20,7 @@ impl Upstream {
     /// Starts the watch, or shares the one that this process has.
     pub fn watch(runtime: &Runtime, namespace: &'static str, deployment: &'static str) -> Self {
         let deployments = runtime.scoped_cache(Scope::Object(namespace, deployment));
-        Self { namespace, name: deployment, deployments }
+        Self { runtime: runtime.clone(), namespace, name: deployment, deployments }
     }
 
     /// Waits until it is known whether the program runs, or that this cannot be checked.
@@ -29,7 +30,11 @@ impl Upstream {
 
     /// Why the component must stand aside, if it must.
     pub fn blocker(&self) -> Option<Blocker> {
-        let Self { namespace, name, deployments } = self;
+        self.runtime.yield_to(self.sign())
+    }
+
+    fn sign(&self) -> Option<Blocker> {
+        let Self { namespace, name, deployments, .. } = self;
         let reference = ObjectRef::namespaced("Deployment", namespace, name);
         let unknown = |cause: &str, remedy: &str| {
             let message = format!("{name} may be running, so boatswain stands aside. {cause}");

@@ -31,7 +31,7 @@ where
 }
 
 /// Adds or removes a finalizer, and updates `object`. Fails with a conflict if `object` is not the
-/// latest version.
+/// latest version. To remove one from an object that is gone is no error.
 pub async fn set_finalizer<K>(
     api: &Api<K>,
     object: &mut K,
@@ -49,7 +49,12 @@ where
     let patch =
         json!({ "metadata": { "resourceVersion": object.resource_version(), "finalizers": finalizers } });
     let stored = api.patch(&object.name_any(), &PatchParams::default(), &Patch::Merge(patch)).await;
-    *object = stored.during(|| format!("change the finalizers of {}", ObjectRef::of(object)))?;
+    match stored.during(|| format!("change the finalizers of {}", ObjectRef::of(object))) {
+        Err(error) if error.code() == Some(404) && !present => {
+            object.finalizers_mut().retain(|held| held != finalizer)
+        }
+        stored => *object = stored?,
+    }
     Ok(())
 }
 

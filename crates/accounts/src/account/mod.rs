@@ -190,9 +190,11 @@ impl Accounts {
         out.family(metric, "gauge", "When the last complete inventory of a CloudAccount's region was taken");
         for account in self.cache.list() {
             for (region, report) in self.reports(&account) {
-                let Some(Census { taken, .. }) = report.census else { continue };
+                // With no sample at all, a restart would silence the alert on this.
+                let taken =
+                    report.census.map_or(0.0, |Census { taken, .. }| taken.as_duration().as_secs_f64());
                 let labels = [("account", &*account.name_any()), ("region", &*region)];
-                out.sample(metric, &labels, taken.as_duration().as_secs_f64());
+                out.sample(metric, &labels, taken);
             }
         }
     }

@@ -88,7 +88,7 @@ pub(super) async fn reconcile(context: &Context) -> Result<Next, ApiError> {
     let class = context
         .installation()
         .map_or(last_config.class.clone(), |it| it.spec.text("/loadBalancerClass").to_owned());
-    let rival = upstream::blocker(context, &class);
+    let rival = context.runtime.yield_to(upstream::blocker(context, &class));
     context
         .runtime
         .report_on_lease(&ObjectRef::cluster("Namespace", context.options.namespace), rival.clone());

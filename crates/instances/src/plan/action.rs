@@ -38,7 +38,9 @@ impl Action {
     pub(crate) fn describe(&self) -> String {
         let (name, HostSpec { user, address, .. }) = (self.host().name_any(), &self.host().spec);
         match self {
-            Self::Create(_) => format!("create Host/{name} for {user} at {address}"),
+            Self::Create(_) => format!(
+                "create Host/{name} for {user} at {address}, which joins it, or adopts and upgrades it"
+            ),
             Self::Update(_) if self.is_hold() => format!("hold Host/{name}, whose entry was dropped"),
             Self::Update(_) => format!("update Host/{name} for {user} at {address}"),
             Self::Remove(_) => format!("delete Host/{name}, whose entry was dropped"),

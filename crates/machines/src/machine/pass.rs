@@ -2,7 +2,9 @@
 
 use std::{mem::discriminant, sync::Arc};
 
-use boatswain_api::{Blocker, ObjectRef, Reason, machines::Machine, text::error_chain};
+use boatswain_api::{
+    Blocker, ObjectRef, Reason, machines::Machine, machines::names::FINALIZER, text::error_chain,
+};
 use boatswain_cloud::{Cloud, Vm};
 use boatswain_runtime::{ApiError, Next, Severity};
 use k8s_openapi::api::core::v1::Node;
@@ -87,7 +89,16 @@ impl Pass {
             let facts = self.observe().await?;
             let mut plan = plan(&self.machine, &self.memory, &facts);
             if controller.context.runtime.dry_run() {
-                return Ok(self.propose(&plan));
+                if !matches!(plan.action, Some(Action::AddFinalizer)) {
+                    return Ok(self.propose(&plan));
+                }
+                // What follows matters more, since it may cost money.
+                Arc::make_mut(&mut self.machine)
+                    .metadata
+                    .finalizers
+                    .get_or_insert_default()
+                    .push(FINALIZER.to_owned());
+                continue;
             }
             let Some(action) = plan.action.take() else { return self.finish(plan).await };
             if action.follows_status() {

@@ -144,10 +144,7 @@ impl Pass<'_> {
         {
             let (api, mut stored) =
                 (self.context.api(&self.csv.namespace().unwrap_or_default()), Csv::clone(&self.csv));
-            match set_finalizer(&api, &mut stored, CSV_FINALIZER, is_present).await {
-                Err(error) if error.code() == Some(404) && !is_present => {}
-                written => written?,
-            }
+            set_finalizer(&api, &mut stored, CSV_FINALIZER, is_present).await?;
             if is_present || !stored.finalizers().is_empty() {
                 self.csv = self.context.csvs.wrote(stored);
             } else {

@@ -47,7 +47,7 @@ impl Controller {
 
     /// Returns when the next pass is due.
     async fn work(&mut self, now: Timestamp) -> Result<Option<Timestamp>, ApiError> {
-        let network = match self.watches.network(now) {
+        let network = match self.watches.network(&self.runtime, now) {
             Ok(network) => network,
             Err(blocker) => return Ok(self.halt(blocker, now)),
         };

@@ -131,16 +131,21 @@ impl Watches {
             .filter(|end| now < *end)
     }
 
-    /// The network, unless something stops all work.
-    pub fn network(&self, now: Timestamp) -> Result<Network, Blocker> {
+    /// Why the work is, or may be, sdn-controller's.
+    fn rival(&self, now: Timestamp) -> Option<Blocker> {
         if let Some(cause) = doubt(&self.sdn_workload).or_else(|| doubt(&self.sdn_lease)) {
             let message =
                 format!("sdn-controller may be running, so boatswain stands aside. {}", cause.message);
-            return Err(Blocker::new(Reason::UpstreamRunning, cause.object, message, cause.remedy));
+            return Some(Blocker::new(Reason::UpstreamRunning, cause.object, message, cause.remedy));
         }
         let lease = ObjectRef::namespaced("Lease", names::SDN_NAMESPACE, names::SDN_LEASE);
         let by_lease = self.sdn_lease_end(now).map(|_| sdn::running(lease));
-        sdn::sdn_running(only(&self.sdn_workload).as_deref(), None, now).or(by_lease).map_or(Ok(()), Err)?;
+        sdn::sdn_running(only(&self.sdn_workload).as_deref(), None, now).or(by_lease)
+    }
+
+    /// The network, unless something stops all work.
+    pub fn network(&self, runtime: &Runtime, now: Timestamp) -> Result<Network, Blocker> {
+        runtime.yield_to(self.rival(now)).map_or(Ok(()), Err)?;
         if [self.networks.state(), self.subnets.state()].contains(&CacheState::NotServed) {
             return Err(network::crds_missing());
         }
