@@ -62,11 +62,14 @@ pub fn permissions(namespace: &'static str) -> Vec<Permission> {
     SIGHT.into_iter().chain(everywhere).chain(own.map(|rule| rule.within(namespace))).collect()
 }
 
-/// What a speaker needs. It writes nothing but its own report.
+/// What a speaker needs. It writes only its own report, though RBAC cannot hold it to that ConfigMap.
 pub fn speaker_permissions(namespace: &'static str) -> Vec<Permission> {
     let own = [
         Permission::new("", &["secrets"], READ).named(&[SPEAKER]),
         Permission::new("", &["configmaps"], &["list", "watch", "create", "patch"]),
+        // No narrower one of OpenShift's own allows both the Node's network and added capabilities.
+        Permission::new("security.openshift.io", &["securitycontextconstraints"], &["use"])
+            .named(&["privileged"]),
     ];
     SIGHT.into_iter().chain(own.map(|rule| rule.within(namespace))).collect()
 }

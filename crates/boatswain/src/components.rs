@@ -62,8 +62,8 @@ impl Component {
 
 #[derive(Args)]
 pub struct Components {
-    /// The controllers, separated by commas
-    #[arg(long, value_name = "LIST", value_delimiter = ',', default_value = "hosts,approver")]
+    /// The controllers, separated by commas [default: hosts,approver]
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
     components: Vec<Component>,
     /// The namespace with the balancer's configuration and speakers
     #[arg(long, value_name = "NAME", default_value = boatswain_api::balancer::names::NAMESPACE, value_parser = crate::install::namespace)]
@@ -71,10 +71,17 @@ pub struct Components {
 }
 
 impl Components {
+    pub fn are_named(&self) -> bool {
+        !self.components.is_empty()
+    }
+
     /// Each once, with `all` spelt out.
     pub fn chosen(&self) -> BTreeSet<Component> {
-        let all = self.components.contains(&Component::All);
-        let chosen = if all { Component::value_variants() } else { &self.components };
+        let chosen = match &self.components[..] {
+            [] => &[Component::Hosts, Component::Approver],
+            named if named.contains(&Component::All) => Component::value_variants(),
+            named => named,
+        };
         chosen.iter().copied().filter(|component| *component != Component::All).collect()
     }
 }

@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 use boatswain_api::machines;
-use boatswain_install::{Change, Installation, Outcome};
+use boatswain_install::{Change, Installation, Outcome, Removal};
 use clap::Args;
 use serde_json::json;
 
@@ -20,6 +20,9 @@ pub struct Install {
     /// The container image to run, as `make image` builds it
     #[arg(long, value_name = "REF", conflicts_with_all = ["crds_only", "no_deployment"])]
     image: Option<String>,
+    /// How many pods to run; one leads, and the others stand by
+    #[arg(long, value_name = "N", default_value_t = 2, conflicts_with_all = ["crds_only", "no_deployment"])]
+    replicas: u16,
     /// Install the CRDs and nothing else
     #[arg(long, conflicts_with = "no_deployment")]
     crds_only: bool,
@@ -38,6 +41,9 @@ pub struct Uninstall {
     /// Delete the CRDs too, and every HostProfile, CloudAccount, ClusterVersion and Subscription with them; refused while Hosts, Machines, HostSubnets, IPAddressPools or installed operators exist
     #[arg(long)]
     delete_crds: bool,
+    /// Let go of Hosts, Machines and operators that are being removed, and leave their Nodes, VMs and objects behind
+    #[arg(long)]
+    force: bool,
     #[command(flatten)]
     output: Output,
 }
@@ -56,7 +62,9 @@ pub async fn install(connection: &Connection, arguments: Install) -> Result<Exit
     namespaces.dedup();
     let installation = Installation {
         image,
+        replicas: arguments.replicas,
         components: components.iter().map(|component| component.name()).collect(),
+        are_components_named: arguments.components.are_named(),
         permissions: components
             .iter()
             .flat_map(|component| component.permissions(&namespaces, balancer_namespace))
@@ -82,7 +90,8 @@ pub async fn install(connection: &Connection, arguments: Install) -> Result<Exit
 }
 
 pub async fn uninstall(connection: &Connection, arguments: Uninstall) -> Result<ExitCode> {
-    let changes = boatswain_install::uninstall(connection.client().await?, arguments.delete_crds).await?;
+    let removal = Removal { delete_crds: arguments.delete_crds, force: arguments.force };
+    let changes = removal.apply(&connection.client().await?).await?;
     report(&arguments.output, &changes)
 }
 

@@ -52,16 +52,19 @@ pub(crate) async fn apply(installation: &Installation, client: &Client) -> Resul
 }
 
 /// The Deployment of an earlier install, if this one has none and takes permissions that it needs.
-async fn left_running(installation: &Installation, client: &Client) -> Result<Option<Change>, ApiError> {
-    if installation.crds_only || installation.image.is_some() {
+async fn left_running(installation: &Installation, client: &Client) -> Result<Option<Change>, InstallError> {
+    if installation.crds_only {
         return Ok(None);
     }
     let reference = Kind::Deployment.reference(Some(names::NAMESPACE), names::PROGRAM);
     let Some(stored) = Kind::Deployment.get(client, &reference).await?.filter(is_ours) else {
         return Ok(None);
     };
-    let mut stranded = deployment::components(&stored.data);
-    stranded.retain(|component| !installation.components.iter().any(|kept| kept == component));
+    let running = deployment::components(&stored.data);
+    let stranded = Vec::from_iter(running.iter().copied().filter(|component| !installation.runs(component)));
+    if !stranded.is_empty() && !installation.are_components_named {
+        return Err(InstallError::ComponentsUnnamed(one_line(&running.join(","), 100)));
+    }
     let note = format!(
         "it still runs {}, which no longer has its permissions; install again with --image, or run \
          `kubectl -n {} delete deployment {}`",
@@ -69,7 +72,7 @@ async fn left_running(installation: &Installation, client: &Client) -> Result<Op
         names::NAMESPACE,
         names::PROGRAM
     );
-    Ok((!stranded.is_empty()).then(|| Change::left(reference, note)))
+    Ok((!stranded.is_empty() && installation.image.is_none()).then(|| Change::left(reference, note)))
 }
 
 /// These serve as well if someone else made them. Another's role or binding would grant the unknown.

@@ -12,7 +12,7 @@ pub struct Change {
     pub object: ObjectRef,
     /// What was done to it.
     pub outcome: Outcome,
-    /// Why it was left.
+    /// Why it was left, or how it was changed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,
 }

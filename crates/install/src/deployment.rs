@@ -1,4 +1,6 @@
 //! The controller's Deployment, within the `restricted` Pod Security level.
+//!
+//! It names no user. The image's is a number other than 0, and OpenShift puts one of its own in its place.
 
 use boatswain_api::names;
 use serde_json::{Value, json};
@@ -7,42 +9,58 @@ use crate::{Installation, kind::NAME_LABEL};
 
 const PORT: u16 = 8080;
 const CACHE_DIR: &str = "/var/cache/boatswain";
-/// The conventional unprivileged user of images that have no accounts.
-const USER: u32 = 65532;
+/// A Secret whose entries become variables, such as `HTTPS_PROXY`.
+const ENVIRONMENT: &str = "environment";
+/// A ConfigMap with certificates to trust beside the image's.
+const TRUSTED_CA: &str = "trusted-ca";
+const TRUSTED_DIR: &str = "/etc/boatswain/trusted-ca";
 const CONTROL_PLANE: &str = "node-role.kubernetes.io/control-plane";
 const LEGACY_CONTROL_PLANE: &str = "node-role.kubernetes.io/master";
 
-/// `replicas` is left out, so that a new install keeps the number that someone has scaled to.
 pub(crate) fn spec(image: &str, installation: &Installation) -> Value {
     let labels = json!({ NAME_LABEL: names::PROGRAM });
-    let tolerations = [CONTROL_PLANE, LEGACY_CONTROL_PLANE]
+    // The last is a taint that boatswain itself may have to lift.
+    let tolerations = [CONTROL_PLANE, LEGACY_CONTROL_PLANE, names::UNINITIALIZED_TAINT]
         .map(|key| json!({ "key": key, "operator": "Exists", "effect": "NoSchedule" }));
     // A new cluster has no other Nodes, and boatswain should not stand on those that it drains.
     let preference = json!({ "matchExpressions": [{ "key": CONTROL_PLANE, "operator": "Exists" }] });
+    // Standing apart counts for more, or the replicas would share a lone control-plane Node.
+    let apart = json!({ "labelSelector": selector(), "topologyKey": "kubernetes.io/hostname" });
+    let affinity = json!({
+        "nodeAffinity": { "preferredDuringSchedulingIgnoredDuringExecution": [{ "weight": 50, "preference": preference }] },
+        "podAntiAffinity": { "preferredDuringSchedulingIgnoredDuringExecution": [{ "weight": 100, "podAffinityTerm": apart }] },
+    });
+    let annotations = json!({ "prometheus.io/scrape": "true", "prometheus.io/port": PORT.to_string() });
     json!({
-        "selector": { "matchLabels": labels },
+        "replicas": installation.replicas,
+        "selector": selector(),
         "template": {
-            "metadata": { "labels": labels },
+            "metadata": { "labels": labels, "annotations": annotations },
             "spec": {
                 "serviceAccountName": names::PROGRAM,
                 "enableServiceLinks": false,
                 "nodeSelector": { "kubernetes.io/os": "linux" },
                 "tolerations": tolerations,
-                "affinity": { "nodeAffinity": {
-                    "preferredDuringSchedulingIgnoredDuringExecution": [{ "weight": 100, "preference": preference }],
-                } },
-                "securityContext": {
-                    "runAsNonRoot": true,
-                    "runAsUser": USER,
-                    "runAsGroup": USER,
-                    "fsGroup": USER,
-                    "seccompProfile": { "type": "RuntimeDefault" },
-                },
+                "affinity": affinity,
+                "securityContext": { "runAsNonRoot": true, "seccompProfile": { "type": "RuntimeDefault" } },
                 "containers": [container(image, installation)],
-                "volumes": [{ "name": "cache", "emptyDir": {} }],
+                "volumes": [
+                    { "name": "cache", "emptyDir": {} },
+                    { "name": "tmp", "emptyDir": {} },
+                    { "name": TRUSTED_CA, "configMap": { "name": TRUSTED_CA, "optional": true } },
+                ],
             },
         },
     })
+}
+
+/// One replica may always go, so boatswain never holds up a drain for good, not even its own.
+pub(crate) fn disruption_budget() -> Value {
+    json!({ "selector": selector(), "maxUnavailable": 1, "unhealthyPodEvictionPolicy": "AlwaysAllow" })
+}
+
+fn selector() -> Value {
+    json!({ "matchLabels": { NAME_LABEL: names::PROGRAM } })
 }
 
 /// The components that a stored Deployment runs.
@@ -54,24 +72,27 @@ pub(crate) fn components(deployment: &Value) -> Vec<&str> {
 }
 
 fn container(image: &str, installation: &Installation) -> Value {
-    let listen = format!("0.0.0.0:{PORT}");
-    let components = installation.components.join(",");
-    let mut arguments =
-        vec!["run", "--components", &components, "--listen", &listen, "--cache-dir", CACHE_DIR];
-    if installation.runs("balancer") {
-        arguments.extend([
-            "--balancer-namespace",
-            &installation.balancer_namespace,
-            "--speaker-image",
-            image,
-        ]);
-    }
+    let arguments = [
+        ["--components", &installation.components.join(",")],
+        ["--listen", &format!("0.0.0.0:{PORT}")],
+        ["--cache-dir", CACHE_DIR],
+        ["--balancer-namespace", &installation.balancer_namespace],
+        ["--speaker-image", image],
+    ]
+    .map(|pair| pair.map(str::to_owned));
+    let pod_name = json!({ "fieldRef": { "apiVersion": "v1", "fieldPath": "metadata.name" } });
     json!({
         "name": names::PROGRAM,
         "image": image,
         "command": ["/usr/bin/boatswain"],
-        "args": arguments,
-        "env": [{ "name": "POD_NAME", "valueFrom": { "fieldRef": { "apiVersion": "v1", "fieldPath": "metadata.name" } } }],
+        "args": Vec::from_iter(["run".to_owned()].iter().chain(arguments.as_flattened())),
+        "env": [
+            { "name": "POD_NAME", "valueFrom": pod_name },
+            // With a heap for each thread, what one frees is of no use to another, and the process creeps up.
+            { "name": "MALLOC_ARENA_MAX", "value": "1" },
+            { "name": "SSL_CERT_DIR", "value": format!("/etc/ssl/certs:{TRUSTED_DIR}") },
+        ],
+        "envFrom": [{ "secretRef": { "name": ENVIRONMENT, "optional": true } }],
         "ports": [{ "name": "http", "containerPort": PORT, "protocol": "TCP" }],
         "livenessProbe": { "httpGet": { "path": "/healthz", "port": "http" }, "timeoutSeconds": 5 },
         "readinessProbe": { "httpGet": { "path": "/readyz", "port": "http" }, "timeoutSeconds": 5 },
@@ -81,6 +102,11 @@ fn container(image: &str, installation: &Installation) -> Value {
             "readOnlyRootFilesystem": true,
             "capabilities": { "drop": ["ALL"] },
         },
-        "volumeMounts": [{ "name": "cache", "mountPath": CACHE_DIR }],
+        "terminationMessagePolicy": "FallbackToLogsOnError",
+        "volumeMounts": [
+            { "name": "cache", "mountPath": CACHE_DIR },
+            { "name": "tmp", "mountPath": "/tmp" },
+            { "name": TRUSTED_CA, "mountPath": TRUSTED_DIR, "readOnly": true },
+        ],
     })
 }

@@ -1,11 +1,12 @@
 //! The kinds that an installation consists of, and how to find and delete ours among them.
 
-use boatswain_api::{ObjectRef, names};
+use boatswain_api::{ObjectRef, balancer::names::SPEAKER, names};
 use boatswain_runtime::{ApiError, ApiResultExt};
 use k8s_openapi::{
     api::{
-        apps::v1::Deployment,
+        apps::v1::{DaemonSet, Deployment},
         core::v1::{ConfigMap, Endpoints, Namespace, Service, ServiceAccount},
+        policy::v1::PodDisruptionBudget,
         rbac::v1::{ClusterRole, ClusterRoleBinding, Role, RoleBinding},
     },
     apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
@@ -30,6 +31,7 @@ pub(crate) enum Kind {
     Role,
     RoleBinding,
     Deployment,
+    DisruptionBudget,
     ConfigMap,
     Service,
     Endpoints,
@@ -50,6 +52,7 @@ impl Kind {
             Self::Role => ApiResource::erase::<Role>(&()),
             Self::RoleBinding => ApiResource::erase::<RoleBinding>(&()),
             Self::Deployment => ApiResource::erase::<Deployment>(&()),
+            Self::DisruptionBudget => ApiResource::erase::<PodDisruptionBudget>(&()),
             Self::ConfigMap => ApiResource::erase::<ConfigMap>(&()),
             Self::Service => ApiResource::erase::<Service>(&()),
             Self::Endpoints => ApiResource::erase::<Endpoints>(&()),
@@ -88,16 +91,26 @@ impl Kind {
 
     /// The objects of this kind that an install made, in any namespace.
     pub(crate) async fn installed(self, client: &Client) -> Result<Vec<DynamicObject>, ApiError> {
-        let labels = format!("{}={1},{NAME_LABEL}={1}", names::MANAGED_BY_LABEL, names::PROGRAM);
+        let labels = format!("{NAME_LABEL}={}", names::PROGRAM);
         let listed = self.api(client, None).list(&ListParams::default().labels(&labels)).await;
-        Ok(listed.during(|| format!("list {}", self.resource().plural))?.items)
+        Ok(listed
+            .during(|| format!("list {}", self.resource().plural))?
+            .into_iter()
+            .filter(is_ours)
+            .collect())
     }
 
-    /// Deletes an object that the controller no longer needs, unless running Windows Nodes still do.
+    /// Deletes an object that the controller no longer needs, unless Windows Nodes or speakers still do.
     pub(crate) async fn retire(self, client: &Client, object: &DynamicObject) -> Result<Change, ApiError> {
         let has_subjects = object.data.pointer("/subjects/0").is_some();
         if self == Self::ClusterRoleBinding && object.name_any() == names::PROXIER_BINDING && has_subjects {
             return Ok(Change::left(self.reference_to(object), "kube-proxy on the Windows Nodes needs it"));
+        }
+        if object.name_any() == SPEAKER && speakers_exist(client).await? {
+            return Ok(Change::left(
+                self.reference_to(object),
+                "the speakers need it until the MetalLB object is deleted",
+            ));
         }
         self.delete(client, object).await
     }
@@ -114,6 +127,20 @@ impl Kind {
     }
 }
 
+async fn speakers_exist(client: &Client) -> Result<bool, ApiError> {
+    let named = ListParams::default().fields(&format!("metadata.name={SPEAKER}"));
+    let listed = Api::<DaemonSet>::all(client.clone()).list_metadata(&named).await;
+    Ok(!listed.during(|| "look for the speakers".to_owned())?.items.is_empty())
+}
+
+/// Helm puts its own name in the managed-by label. What our chart has it leave behind is ours all the same.
 pub(crate) fn is_ours(object: &DynamicObject) -> bool {
-    object.labels().get(names::MANAGED_BY_LABEL).is_some_and(|manager| manager == names::PROGRAM)
+    let says = |label| object.labels().get(label).is_some_and(|value| value == names::PROGRAM);
+    says(names::MANAGED_BY_LABEL)
+        || says(NAME_LABEL) && object.annotations().contains_key("helm.sh/resource-policy")
+}
+
+/// Whether the CRD of this name is there, and an install made it.
+pub(crate) async fn has_our_crd(client: &Client, name: &str) -> Result<bool, ApiError> {
+    Ok(Kind::Crd.get(client, &Kind::Crd.reference(None, name)).await?.is_some_and(|crd| is_ours(&crd)))
 }

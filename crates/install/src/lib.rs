@@ -6,6 +6,7 @@
 mod apply;
 mod change;
 mod deployment;
+mod finalizers;
 mod kind;
 mod objects;
 mod power;
@@ -16,15 +17,19 @@ use boatswain_runtime::{ApiError, Permission};
 pub use change::{Change, Outcome};
 use kube::Client;
 use serde_json::Value;
-pub use uninstall::uninstall;
+pub use uninstall::Removal;
 
 /// What to install.
 #[derive(Clone, Debug, Default)]
 pub struct Installation {
     /// The container image. Without one there is no Deployment, for a boatswain that runs outside the cluster.
     pub image: Option<String>,
+    /// How many pods the Deployment has. One leads, and the others stand by.
+    pub replicas: u16,
     /// The components to run.
     pub components: Vec<String>,
+    /// Whether someone named them. The default never takes the place of more that are running.
+    pub are_components_named: bool,
     /// What those components need. The runtime's own needs are added.
     pub permissions: Vec<Permission>,
     /// The namespaces that hold Machines. Those that are missing are made.
@@ -43,6 +48,11 @@ pub enum InstallError {
     /// Another's object has a name that is needed.
     #[error("{0} exists and is not boatswain's, so nothing was installed; remove or rename it")]
     NameTaken(ObjectRef),
+    /// An update would stop components that nobody asked to stop.
+    #[error(
+        "the Deployment runs {0}, so nothing was installed; give --components, and the other flags of the first install"
+    )]
+    ComponentsUnnamed(String),
     /// The API server accepted a CRD, but does not serve it.
     #[error("{0} is not established; `kubectl describe crd {name}` says why", name = .0.name)]
     NotEstablished(ObjectRef),
@@ -75,6 +85,17 @@ pub enum InstallError {
         "the CRDs cannot be deleted while pools of addresses exist, such as {0}; delete them, or keep the CRDs"
     )]
     PoolsExist(ObjectRef),
+    /// Without a controller, a removal would never end.
+    #[error(
+        "{0} is being removed, and only the controller can finish that; wait for it, or give --force to let it go \
+         and leave whatever it still has"
+    )]
+    RemovalUnderWay(ObjectRef),
+    /// The controller would go on, and put its finalizers back.
+    #[error(
+        "{0} was installed by another tool, such as Helm; remove it with that tool, and then run this again"
+    )]
+    RunByAnother(ObjectRef),
     /// A setting does not make a manifest.
     #[error(transparent)]
     Manifest(#[from] boatswain_manifests::Error),

@@ -76,10 +76,13 @@ pub(crate) fn of(installation: &Installation) -> Vec<Object> {
     if installation.runs("balancer") {
         let (namespace, speaker) = (&installation.balancer_namespace, balancer::names::SPEAKER);
         // A speaker is on its Node's network, and sends raw frames.
-        let privileged =
-            ["enforce", "warn", "audit"].map(|mode| format!("pod-security.kubernetes.io/{mode}"));
-        let privileged = privileged.each_ref().map(|key| (key.as_str(), "privileged"));
-        objects.push(Object::new(Kind::Namespace, None, namespace, &privileged, json!({})));
+        let labels = [
+            ("pod-security.kubernetes.io/enforce", "privileged"),
+            ("pod-security.kubernetes.io/warn", "privileged"),
+            ("pod-security.kubernetes.io/audit", "privileged"),
+            ("security.openshift.io/scc.podSecurityLabelSync", "false"),
+        ];
+        objects.push(Object::new(Kind::Namespace, None, namespace, &labels, json!({})));
         objects.push(Object::new(Kind::ServiceAccount, Some(namespace), speaker, &[], json!({})));
         objects.extend(roles(namespace, speaker, installation.speaker_permissions.iter()));
     }
@@ -114,6 +117,14 @@ pub(crate) fn of(installation: &Installation) -> Vec<Object> {
     if let Some(image) = &installation.image {
         let fields = json!({ "spec": deployment::spec(image, installation) });
         objects.push(Object::new(Kind::Deployment, Some(names::NAMESPACE), names::PROGRAM, &[], fields));
+        let fields = json!({ "spec": deployment::disruption_budget() });
+        objects.push(Object::new(
+            Kind::DisruptionBudget,
+            Some(names::NAMESPACE),
+            names::PROGRAM,
+            &[],
+            fields,
+        ));
     }
     objects
 }
@@ -208,6 +219,7 @@ mod tests {
                 "ClusterRoleBinding/boatswain:node-bootstrapper",
                 "ClusterRoleBinding/boatswain:node-proxier",
                 "Deployment/boatswain-system/boatswain",
+                "PodDisruptionBudget/boatswain-system/boatswain",
             ]
         );
         for manifest in full().manifests() {
@@ -219,7 +231,7 @@ mod tests {
     fn a_smaller_installation_leaves_out_only_what_it_does_not_need() {
         assert_eq!(
             missing_from(&Installation { image: None, ..full() }),
-            ["Deployment/boatswain-system/boatswain"]
+            ["Deployment/boatswain-system/boatswain", "PodDisruptionBudget/boatswain-system/boatswain"]
         );
         assert_eq!(
             missing_from(&Installation { components: vec!["approver".to_owned()], ..full() }),

@@ -1,6 +1,6 @@
 //! Removes an installation. Nodes stay joined, and what users made stays too.
 
-use std::fmt::Debug;
+use std::time::Duration;
 
 use boatswain_api::{
     Host, ObjectRef, balancer,
@@ -8,62 +8,122 @@ use boatswain_api::{
     names,
     network::{self, HostSubnet},
     operators::ClusterServiceVersion,
-    releases, windows,
+    releases,
+    text::one_line,
+    windows,
 };
 use boatswain_runtime::{ApiError, ApiResultExt};
+use k8s_openapi::api::{
+    coordination::v1::Lease,
+    core::v1::{Node, Pod},
+};
 use kube::{
-    Api, Client, CustomResourceExt, Resource, ResourceExt,
+    Api, Client, ResourceExt,
     api::{ApiResource, DynamicObject, GroupVersionKind, ListParams},
 };
-use serde::de::DeserializeOwned;
+use tokio::time::{Instant, sleep};
 
 use crate::{
-    Change, InstallError,
-    kind::{Kind, is_ours},
+    Change, InstallError, finalizers,
+    kind::{Kind, NAME_LABEL, is_ours},
     objects,
 };
 
-/// Removes the controller and its permissions, and with `delete_crds` also the CRDs, the HostProfiles
-/// and the disruption budget. Says what was deleted and what was left.
-pub async fn uninstall(client: Client, delete_crds: bool) -> Result<Vec<Change>, InstallError> {
-    if delete_crds {
-        refuse_if_nodes_depend(&client).await?;
-    }
-    let mut changes = Vec::new();
-    for kind in [Kind::Deployment].into_iter().chain(Kind::RBAC).chain([Kind::ServiceAccount]) {
-        for stored in kind.installed(&client).await? {
-            // Without Hosts, whatever subjects a binding still has are no Nodes of ours.
-            let change = if delete_crds {
-                kind.delete(&client, &stored).await
-            } else {
-                kind.retire(&client, &stored).await
-            };
-            changes.push(change?);
+/// A pod on a dead Node never goes. Once its permissions have, it can do no more harm.
+const STOP_TIMEOUT: Duration = Duration::from_secs(45);
+const STOP_POLL: Duration = Duration::from_millis(200);
+
+/// How far an uninstall goes.
+#[derive(Clone, Copy, Debug)]
+pub struct Removal {
+    /// Whether to delete the CRDs too, and what boatswain keeps in ConfigMaps.
+    pub delete_crds: bool,
+    /// Whether to let go of objects whose removal is under way.
+    pub force: bool,
+}
+
+impl Removal {
+    /// Removes the controller, its permissions and its finalizers. Says what became of each object.
+    pub async fn apply(self, client: &Client) -> Result<Vec<Change>, InstallError> {
+        self.refuse_if_harmful(client).await?;
+        let mut changes = stop_controller(client).await?;
+        for kind in Kind::RBAC.into_iter().chain([Kind::ServiceAccount]) {
+            for stored in kind.installed(client).await? {
+                // Without Hosts, whatever subjects that binding still has are no Nodes of ours.
+                let change = if self.delete_crds && stored.name_any() == names::PROXIER_BINDING {
+                    kind.delete(client, &stored).await
+                } else {
+                    kind.retire(client, &stored).await
+                };
+                changes.push(change?);
+            }
         }
-    }
-    changes.extend(delete_exporter_objects(&client).await?);
-    if delete_crds {
-        // Once more, now that the controller can no longer act on a Host that was added meanwhile.
-        refuse_if_nodes_depend(&client).await?;
+        changes.extend(finalizers::remove(client, self.force).await?);
+        changes.extend(delete_exporter_objects(client).await?);
+        if self.delete_crds {
+            // Once more, now that the controller can no longer act on a Host that was added meanwhile.
+            refuse_if_nodes_depend(client).await?;
+        }
+        changes.extend(self.delete_state(client).await?);
+        changes.extend(cordons_left(client).await?);
+        changes.extend(leader_left(client).await?);
+        changes.extend(namespace_left(client).await?);
+        Ok(changes)
     }
 
-    let crds = objects::crds(|_| true).map(|crd| (Kind::Crd, Kind::Crd.reference(None, &crd.name_any())));
-    let budget = Kind::ConfigMap.reference(Some(names::NAMESPACE), names::BUDGET_CONFIG_MAP);
-    let strays = Kind::ConfigMap.reference(Some(names::NAMESPACE), machines::names::STRAYS_CONFIG_MAP);
-    let claims = Kind::ConfigMap.reference(Some(names::NAMESPACE), network::names::CLAIMS_CONFIG_MAP);
-    let [record, inventory] = [releases::names::RECORD_CONFIG_MAP, releases::names::INVENTORY_CONFIG_MAP]
-        .map(|name| Kind::ConfigMap.reference(Some(names::NAMESPACE), name));
-    for (kind, object) in
-        crds.chain([budget, strays, claims, record, inventory].map(|object| (Kind::ConfigMap, object)))
-    {
-        let Some(stored) = kind.get(&client, &object).await? else { continue };
-        changes.push(match (is_ours(&stored), delete_crds) {
-            (true, true) => kind.delete(&client, &stored).await?,
-            (true, false) => Change::left(object, "a later install goes on from what it holds"),
-            (false, _) => Change::left(object, "someone else made it"),
-        });
+    async fn refuse_if_harmful(self, client: &Client) -> Result<(), InstallError> {
+        let deployment = Kind::Deployment.reference(Some(names::NAMESPACE), names::PROGRAM);
+        if Kind::Deployment.get(client, &deployment).await?.is_some_and(|stored| !is_ours(&stored)) {
+            return Err(InstallError::RunByAnother(deployment));
+        }
+        if self.delete_crds {
+            refuse_if_nodes_depend(client).await?;
+        }
+        match finalizers::first_leaving(client).await?.filter(|_| !self.force) {
+            Some(leaving) => Err(InstallError::RemovalUnderWay(leaving)),
+            None => Ok(()),
+        }
     }
-    changes.extend(namespace_left(&client).await?);
+
+    async fn delete_state(self, client: &Client) -> Result<Vec<Change>, ApiError> {
+        let crds = objects::crds(|_| true).map(|crd| (Kind::Crd, Kind::Crd.reference(None, &crd.name_any())));
+        let records = [
+            names::BUDGET_CONFIG_MAP,
+            machines::names::STRAYS_CONFIG_MAP,
+            network::names::CLAIMS_CONFIG_MAP,
+            releases::names::RECORD_CONFIG_MAP,
+            releases::names::INVENTORY_CONFIG_MAP,
+        ]
+        .map(|name| (Kind::ConfigMap, Kind::ConfigMap.reference(Some(names::NAMESPACE), name)));
+        let mut changes = Vec::new();
+        for (kind, object) in crds.chain(records) {
+            let Some(stored) = kind.get(client, &object).await? else { continue };
+            changes.push(match (is_ours(&stored), self.delete_crds) {
+                (true, true) => kind.delete(client, &stored).await?,
+                (true, false) => Change::left(object, "a later install goes on from what it holds"),
+                (false, _) => Change::left(object, "someone else made it"),
+            });
+        }
+        Ok(changes)
+    }
+}
+
+/// The pods keep their permissions while they stop, so that the leader can hand its Lease back.
+async fn stop_controller(client: &Client) -> Result<Vec<Change>, ApiError> {
+    let mut changes = Vec::new();
+    for kind in [Kind::Deployment, Kind::DisruptionBudget] {
+        for stored in kind.installed(client).await? {
+            changes.push(kind.delete(client, &stored).await?);
+        }
+    }
+    let pods = Api::<Pod>::namespaced(client.clone(), names::NAMESPACE);
+    let ours = ListParams::default().labels(&format!("{NAME_LABEL}={}", names::PROGRAM));
+    let deadline = Instant::now() + STOP_TIMEOUT;
+    while Instant::now() < deadline
+        && !pods.list_metadata(&ours).await.during(|| "list boatswain's pods".to_owned())?.items.is_empty()
+    {
+        sleep(STOP_POLL).await;
+    }
     Ok(changes)
 }
 
@@ -82,58 +142,59 @@ async fn delete_exporter_objects(client: &Client) -> Result<Vec<Change>, ApiErro
 }
 
 async fn refuse_if_nodes_depend(client: &Client) -> Result<(), InstallError> {
-    if let Some(host) = any::<Host>(client).await? {
-        return Err(InstallError::HostsExist(host));
-    }
-    // OpenShift's own CRD stays, and its Machines with it.
-    let crd = Kind::Crd.get(client, &Kind::Crd.reference(None, Machine::crd_name())).await?;
-    if crd.is_some_and(|crd| is_ours(&crd))
-        && let Some(machine) = any::<Machine>(client).await?
-    {
-        return Err(InstallError::MachinesExist(machine));
-    }
-    let crd = Kind::Crd.get(client, &Kind::Crd.reference(None, ClusterServiceVersion::crd_name())).await?;
-    if crd.is_some_and(|crd| is_ours(&crd))
-        && let Some(csv) = any::<ClusterServiceVersion>(client).await?
-    {
-        return Err(InstallError::OperatorsExist(csv));
-    }
     let pools =
         ApiResource::from_gvk(&GroupVersionKind::gvk(balancer::names::GROUP, "v1beta1", "IPAddressPool"));
-    let crd = Kind::Crd
-        .get(client, &Kind::Crd.reference(None, &format!("{}.{}", pools.plural, pools.group)))
-        .await?;
-    if crd.is_some_and(|crd| is_ours(&crd)) {
-        let listed = Api::<DynamicObject>::all_with(client.clone(), &pools)
-            .list(&ListParams::default().limit(1))
-            .await;
-        if let Some(pool) = listed.during(|| "list the IPAddressPools".to_owned())?.items.first() {
-            return Err(InstallError::PoolsExist(ObjectRef {
-                namespace: pool.namespace(),
-                ..ObjectRef::cluster(&pools.kind, &pool.name_any())
-            }));
-        }
-    }
-    for crd in network::crds() {
-        let crd = Kind::Crd.get(client, &Kind::Crd.reference(None, &crd.name_any())).await?;
-        if crd.is_some_and(|crd| is_ours(&crd))
-            && let Some(subnet) = any::<HostSubnet>(client).await?
+    let ours = Kind::Crd.installed(client).await?;
+    for (kind, refusal) in [
+        (ApiResource::erase::<Host>(&()), InstallError::HostsExist as fn(_) -> _),
+        (ApiResource::erase::<Machine>(&()), InstallError::MachinesExist),
+        (ApiResource::erase::<ClusterServiceVersion>(&()), InstallError::OperatorsExist),
+        (pools, InstallError::PoolsExist),
+        (ApiResource::erase::<HostSubnet>(&()), InstallError::SubnetsExist),
+    ] {
+        // Others' CRDs stay, and their objects with them. But one of ours may be among them, and hold what those need.
+        if kind.group != names::GROUP
+            && !ours.iter().any(|crd| crd.name_any().ends_with(&format!(".{}", kind.group)))
         {
-            return Err(InstallError::SubnetsExist(subnet));
+            continue;
+        }
+        let api = Api::<DynamicObject>::all_with(client.clone(), &kind);
+        let listed = api.list_metadata(&ListParams::default().limit(1)).await;
+        let listed = match listed.during(|| format!("list the {}s", kind.kind)) {
+            Err(error) if error.code() == Some(404) => continue,
+            listed => listed?,
+        };
+        if let Some(first) = listed.items.first() {
+            return Err(refusal(ObjectRef {
+                kind: kind.kind,
+                namespace: first.namespace(),
+                name: first.name_any(),
+            }));
         }
     }
     Ok(())
 }
 
-async fn any<K>(client: &Client) -> Result<Option<ObjectRef>, ApiError>
-where
-    K: Resource<DynamicType = ()> + Clone + DeserializeOwned + Debug,
-{
-    let listed = Api::<K>::all(client.clone()).list_metadata(&ListParams::default().limit(1)).await;
-    match listed.during(|| format!("list the {}s", K::kind(&()))) {
-        Err(error) if error.code() == Some(404) => Ok(None),
-        listed => Ok(listed?.items.first().map(ObjectRef::of)),
-    }
+/// Whether such a Node is fit for pods is for a person to say.
+async fn cordons_left(client: &Client) -> Result<Vec<Change>, ApiError> {
+    let cordoned = ListParams::default().fields("spec.unschedulable=true");
+    let listed = Api::<Node>::all(client.clone()).list_metadata(&cordoned).await;
+    let nodes = listed.during(|| "list the cordoned Nodes".to_owned())?.into_iter();
+    let note = "boatswain was working on it; it stays cordoned until a later install, or `kubectl uncordon`";
+    let ours = nodes.filter(|node| node.annotations().contains_key(names::CORDONED_ANNOTATION));
+    Ok(ours.map(|node| Change::left(ObjectRef::of(&node), note)).collect())
+}
+
+/// A `boatswain run` outside the cluster, which may have an administrator's rights.
+async fn leader_left(client: &Client) -> Result<Option<Change>, ApiError> {
+    let lease = Api::<Lease>::namespaced(client.clone(), names::NAMESPACE).get_opt(names::PROGRAM).await;
+    let holder =
+        lease.during(|| "read the leader's Lease".to_owned())?.and_then(|lease| lease.spec?.holder_identity);
+    Ok(holder.filter(|holder| !holder.is_empty()).map(|holder| {
+        let note =
+            format!("{} holds it; if that still runs, stop it and uninstall again", one_line(&holder, 100));
+        Change::left(ObjectRef::namespaced("Lease", names::NAMESPACE, names::PROGRAM), note)
+    }))
 }
 
 /// Deleting the namespace would delete whatever users keep in it, so that is theirs to do.

@@ -78,6 +78,11 @@ pub(super) fn daemon_set(installation: &Installation, image: &str, frr_image: Op
             .for_each(|value| put(&mut pod, &[name], value.clone()));
     }
     let labels = json!({ "app.kubernetes.io/name": SPEAKER });
+    let mut annotations =
+        json!({ "prometheus.io/scrape": "true", "prometheus.io/port": METRICS_PORT.to_string() });
+    for (key, value) in settings.get("annotations").and_then(Value::as_object).into_iter().flatten() {
+        put(&mut annotations, &[key], value.clone());
+    }
     let owner = json!({ "apiVersion": "metallb.io/v1beta1", "kind": "MetalLB", "name": INSTALLATION, "uid": installation.metadata.uid, "controller": true });
     json!({
         "apiVersion": "apps/v1", "kind": "DaemonSet",
@@ -86,7 +91,7 @@ pub(super) fn daemon_set(installation: &Installation, image: &str, frr_image: Op
             "selector": { "matchLabels": labels },
             // A speaker listens for a second before it serves, and its sessions take a little longer.
             "minReadySeconds": 3,
-            "template": { "metadata": { "labels": labels, "annotations": settings.get("annotations") }, "spec": pod },
+            "template": { "metadata": { "labels": labels, "annotations": annotations }, "spec": pod },
         },
     })
 }
