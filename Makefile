@@ -7,7 +7,7 @@ export BOATSWAIN_CACHE CARGO_TARGET_DIR PATH
 # Always the whole workspace: another selection would compile the dependencies with other features.
 TEST := cargo test --locked --workspace --no-fail-fast
 
-.PHONY: demo test test-all faults bench docs image lint toolchain test-tools
+.PHONY: demo test test-all faults soak fuzz bench docs image lint toolchain test-tools
 
 demo: toolchain
 	@scripts/setup.sh demo
@@ -18,16 +18,29 @@ test: test-tools
 	$(TEST) -- --skip extended::
 
 test-all: test-tools
+	@scripts/setup.sh test-all
 	$(TEST)
+	scripts/check-install.sh
 
 faults: test-tools
 	BOATSWAIN_FAULTS=all $(TEST) --test e2e -- --nocapture faults::
+
+NODES ?= 2000
+MINUTES ?= 20
+soak: test-tools
+	cargo build --locked --release --package boatswain
+	MALLOC_ARENA_MAX=1 BOATSWAIN_PROGRAM="$(CARGO_TARGET_DIR)/release/boatswain" BOATSWAIN_SOAK_NODES=$(NODES) BOATSWAIN_SOAK_MINUTES=$(MINUTES) \
+		$(TEST) --test e2e -- --nocapture soak::extended::
+
+FUZZ_SECONDS ?= 60
+fuzz: toolchain
+	scripts/fuzz.sh $(FUZZ_SECONDS) $(TARGETS)
 
 bench: test-tools
 	cargo bench --locked --package boatswain --bench figures -- $(PARTS)
 
 docs: toolchain
-	BOATSWAIN_WRITE_DOCS=1 $(TEST) --lib -- the_page_of_reasons
+	BOATSWAIN_WRITE_DOCS=1 $(TEST) -- the_page_of_reasons the_generated_files
 
 image: toolchain
 	cargo build --locked --release --package boatswain --no-default-features

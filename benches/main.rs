@@ -1,5 +1,5 @@
 //! `make bench`: each figure beside a floor that is taken in the same run. `PARTS` may name some of
-//! `approval`, `linux`, `windows`, `machines`, `growth`, `aws`, `nodes`, `releases`, `operators`, `explain` and `balancer`.
+//! `idle`, `approval`, `linux`, `windows`, `machines`, `growth`, `aws`, `nodes`, `releases`, `operators`, `explain` and `balancer`.
 #![allow(clippy::expect_used, clippy::indexing_slicing, clippy::panic, clippy::unwrap_used)]
 
 #[expect(dead_code, reason = "the scenarios use the rest")]
@@ -18,6 +18,7 @@ mod explain;
 #[expect(dead_code, reason = "the scenarios use the rest")]
 #[path = "../tests/machines/fleet.rs"]
 mod fleet;
+mod idle;
 mod join;
 mod machines;
 mod nodes;
@@ -49,6 +50,9 @@ async fn main() {
     println!("{:<58}{:>12}{:>12}{:>8}", "", "boatswain", "floor", "ratio");
     let parts: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
     let chosen = |part: &str| parts.is_empty() || parts.iter().any(|word| word == part);
+    if chosen("idle") {
+        idle::measure().await;
+    }
     if chosen("approval") {
         approval::measure().await;
     }
@@ -83,7 +87,7 @@ async fn main() {
         explain::measure();
     }
     println!(
-        "\nTargets: approval within 3 times its floor; at most 8 SSH commands a join; 25 MiB when idle.\n\
+        "\nTargets: approval within 3 times its floor; at most 8 SSH commands a join; 25 MiB when idle; a program of 40 MiB.\n\
          On Windows also at most 5 SSH commands a removal, and under 2 s in waits of our own.\n\
          Machines: a scale-up within 1.5 times its floor, at 4 writes each; a burst of CSRs within 2 times;\n\
          42 MiB at 1,000; no more for each of 5,000 than of 500; 1.1 EC2 calls a launch.\n\
@@ -114,11 +118,5 @@ fn print_memory(what: &str, controller: &controller::Controller) {
 }
 
 fn resident_mib(controller: &controller::Controller) -> f64 {
-    status_mib(controller, "VmRSS:")
-}
-
-fn status_mib(controller: &controller::Controller, field: &str) -> f64 {
-    let status = std::fs::read_to_string(format!("/proc/{}/status", controller.pid())).unwrap();
-    let line = status.lines().find(|line| line.starts_with(field)).unwrap();
-    line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() / 1024.0
+    controller.status_mib("VmRSS:")
 }

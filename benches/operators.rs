@@ -189,7 +189,7 @@ async fn large_catalog() {
         &format!("A catalog of {megabytes} MB, pulled, indexed and listed"),
         format!("{:.2?}", started.elapsed()),
     );
-    print_figure("  The process's peak", format!("{:.1} MiB", crate::status_mib(&running, "VmHWM:")));
+    print_figure("  The process's peak", format!("{:.1} MiB", running.status_mib("VmHWM:")));
 }
 
 async fn among_namespaces(count: usize) {

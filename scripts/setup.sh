@@ -45,15 +45,16 @@ install_rust() {
     sh -s -- -y --no-modify-path --profile minimal --default-toolchain "$rust_version"
 }
 
-# Debian's package would also start a registry that listens on every address.
-install_registry() {
-  if has docker-registry; then return; fi
-  if has apt-get && has systemctl && as_root systemctl -q mask docker-registry.service 2>/dev/null; then
-    echo "Masked docker-registry.service, so that the package starts no registry on this machine." \
-      "To undo: systemctl unmask docker-registry.service" >&2
+# Takes a program, and a package of Debian's that would also start a server on every address.
+install_without_server() {
+  if has "$1"; then return; fi
+  if has apt-get && has systemctl && as_root systemctl -q mask "$2.service" 2>/dev/null; then
+    echo "Masked $2.service, so that the package starts no server on this machine. To undo: systemctl unmask $2.service" >&2
   fi
-  install_packages docker-registry:docker-registry
+  install_packages "$1:$2"
 }
+
+install_registry() { install_without_server docker-registry docker-registry; }
 
 # moto stands in for AWS. The copy of the requirements is made last, and so marks a finished install.
 install_moto() {
@@ -72,19 +73,20 @@ install_moto() {
   ) 9>"$home.lock"
 }
 
-# OpenShift's client and cosign are in no Debian package. The Makefile puts this folder on PATH.
+# These are in no Debian package. The Makefile puts their folder on PATH.
 install_release_tools() {
   local conda home=${BOATSWAIN_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/boatswain}/release-tools
-  if [ -e "$home/complete" ] || { has oc && has cosign; }; then return; fi
+  local packages=(openshift-cli=4.20 cosign=3.0 kubernetes-helm=4.2)
+  if has oc && has cosign && has helm; then return; fi
   conda=$(command -v micromamba || command -v mamba || command -v conda) || return
   mkdir -p "${home%/*}"
   (
     flock 9
-    if [ -e "$home/complete" ]; then exit; fi
-    echo "Installing oc and cosign from conda-forge in $home" >&2
+    if grep -qsxF "${packages[*]}" "$home/complete"; then exit; fi
+    echo "Installing ${packages[*]} from conda-forge in $home" >&2
     rm -rf "$home"
-    "$conda" create --yes --quiet --override-channels --channel conda-forge --prefix "$home" \
-      openshift-cli=4.20 cosign=3.0 && touch "$home/complete"
+    "$conda" create --yes --quiet --override-channels --channel conda-forge --prefix "$home" "${packages[@]}" &&
+      echo "${packages[*]}" >"$home/complete"
   ) 9>"$home.lock"
 }
 
@@ -99,15 +101,19 @@ case ${1:-} in
   test)
     { install_registry && install_packages ssh:openssh-client gpg:gnupg; } || echo "The tests that need it are skipped." >&2
     install_packages chromium:chromium || echo "The tests that need Chromium are skipped." >&2
+    install_without_server promtool prometheus || echo "The test that needs promtool is skipped." >&2
     install_moto || echo "The tests that need moto are skipped." >&2
-    install_release_tools || echo "The tests that need oc or cosign are skipped; with micromamba, both are installed." >&2
+    install_release_tools || echo "The tests that need oc, cosign or helm are skipped; with micromamba, those are installed." >&2
+    ;;
+  test-all)
+    install_packages skopeo:skopeo git:git || echo "The tests that need skopeo are skipped." >&2
     ;;
   lint)
     install_packages shellcheck:shellcheck git:git
     { cargo fmt --version && cargo clippy --version; } >/dev/null 2>&1 || rustup component add rustfmt clippy
     ;;
   *)
-    echo "usage: $0 build|demo|test|lint" >&2
+    echo "usage: $0 build|demo|test|test-all|lint" >&2
     exit 2
     ;;
 esac

@@ -1,4 +1,4 @@
-//! `install`, `uninstall`, the examples, and `host add`, and the image. Only the last needs root.
+//! `install`, `uninstall`, the examples, and `host add`.
 
 use std::{
     io::{BufRead, BufReader, Write},
@@ -49,6 +49,13 @@ async fn install_is_repeatable_grants_only_what_is_chosen_and_is_undone_without_
             && !may(&world, &["get", "secrets", "-n", "kube-system"]).await
     );
 
+    world
+        .boatswain(&["install", "--image=localhost/boatswain:test", "--components=hosts,approver,subnets"])
+        .await
+        .ok();
+    let forgetful = world.boatswain(&["install", "--image=localhost/boatswain:next"]).await;
+    assert!(forgetful.code == 2 && forgetful.stderr.contains("runs hosts,approver,subnets"), "{forgetful:?}");
+
     let narrowed = world.boatswain(&["install", "--no-deployment", "--components=approver"]).await;
     assert!(narrowed.code == 0 && narrowed.stderr.contains("it still runs hosts,"), "{narrowed:?}");
     assert!(
@@ -74,6 +81,35 @@ async fn install_is_repeatable_grants_only_what_is_chosen_and_is_undone_without_
             .ok()
             .contains("boatswain")
     );
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn uninstall_waits_for_removals_strands_no_finalizer_and_spares_anothers_pools() {
+    let world = World::simulated().await;
+    let mut pools = crate::releases::rig::crd("metallb.io", "IPAddressPool");
+    pools["spec"]["versions"][0]["name"] = json!("v1beta1");
+    world.apply(pools).await;
+    world.boatswain(&["install", "--no-deployment", "--components=hosts,balancer"]).await.ok();
+    world.apply(crate::balancer::rig::pool("theirs", &["192.0.2.0/24"])).await;
+    let refused = world.boatswain(&["uninstall", "--delete-crds"]).await;
+    assert!(refused.code == 2 && refused.stderr.contains("theirs"), "{refused:?}");
+
+    world.kubectl(&["apply", "-f", &format!("{EXAMPLES}/hosts.yaml")]).await.ok();
+    let hosts = world.kubectl(&["get", "hosts", "-o", "name"]).await.ok();
+    let (leaving, staying) = hosts.trim().split_once('\n').unwrap();
+    world.patch(leaving, json!({ "metadata": { "finalizers": ["boatswain.dev/clean-host"] } })).await;
+    world
+        .patch(staying, json!({ "metadata": { "finalizers": ["a.example/b", "boatswain.dev/clean-host"] } }))
+        .await;
+    world.kubectl(&["delete", leaving, "--wait=false"]).await.ok();
+    let refused = world.boatswain(&["uninstall"]).await;
+    assert!(
+        refused.code == 2 && refused.stderr.contains("--force") && may(&world, &["delete", "nodes"]).await,
+        "{refused:?}"
+    );
+    world.boatswain(&["uninstall", "--force"]).await.ok();
+    let left = world.kubectl(&["get", "hosts", "-o", "jsonpath={.items[*].metadata.finalizers}"]).await.ok();
+    assert_eq!(left, r#"["a.example/b"]"#);
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -171,51 +207,4 @@ async fn the_steps_that_sandbox_up_prints_work_without_boatswain_on_path() {
     let (worked, _) = shell(format!("set -e; {}", steps.trim())).await;
     shell(format!(r#""$0" sandbox down --name={name}"#)).await;
     assert!(worked, "{printed}");
-}
-
-mod extended {
-    use std::path::Path;
-
-    use boatswain_api::Component;
-    use boatswain_testkit::eventually;
-    use serde_json::json;
-    use sha2::{Digest, Sha256};
-
-    use crate::world::{PROGRAM, World, holds};
-
-    const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../scripts/image.sh");
-
-    #[tokio::test(flavor = "multi_thread")]
-    async fn the_image_runs_under_the_deployments_restrictions() {
-        let Some(world) = World::real().await else { return };
-        let archive = world.sandbox.kit_dir().join("boatswain.tar");
-        world.run(Path::new(SCRIPT), &[PROGRAM, archive.to_str().unwrap()]).await.ok();
-        let mut kit = world.sandbox.profile().kit;
-        let mut image =
-            kit.artifacts.iter().find(|artifact| artifact.component == Component::Images).unwrap().clone();
-        image.url = format!("{}/boatswain.tar", image.url.rsplit_once('/').unwrap().0);
-        image.sha256 = hex::encode(Sha256::digest(std::fs::read(&archive).unwrap()));
-        kit.artifacts.push(image);
-        world.patch("hostprofile/default", json!({"spec": {"kit": kit}})).await;
-        let host = world.boot().await;
-        let _controller = world.controller(&[]);
-        world.add(&host, &[]).await.ok();
-
-        let image = concat!("--image=localhost/boatswain:", env!("CARGO_PKG_VERSION"));
-        let printed = world.boatswain(&["install", image, "--print", "-o", "json"]).await.json();
-        let deployment =
-            printed["items"].as_array().unwrap().iter().find(|item| item["kind"] == "Deployment");
-        let mut spec = deployment.unwrap()["spec"]["template"]["spec"].clone();
-        spec["restartPolicy"] = json!("Never");
-        spec["containers"][0]["args"] = json!(["--version"]);
-        spec["containers"][0]["imagePullPolicy"] = json!("Never");
-        let metadata = json!({"name": "version", "namespace": "boatswain-system"});
-        world.apply(json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec})).await;
-        let version = world.boatswain(&["--version"]).await.ok();
-        eventually("the pod to print the version", async || {
-            let logs = world.kubectl(&["-n", "boatswain-system", "logs", "version"]).await.result()?;
-            holds(logs == version, logs)
-        })
-        .await;
-    }
 }

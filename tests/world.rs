@@ -27,6 +27,11 @@ const CORES: u32 = 2;
 static TURNS: Semaphore = Semaphore::const_new(CORES as usize);
 static SERIAL: AtomicU32 = AtomicU32::new(0);
 
+/// The program that a world runs. `make soak` names a release build.
+fn program() -> PathBuf {
+    std::env::var_os("BOATSWAIN_PROGRAM").map_or(PROGRAM.into(), PathBuf::from)
+}
+
 pub async fn take_turn(is_simulated: bool) -> SemaphorePermit<'static> {
     TURNS.acquire_many(if is_simulated { 1 } else { CORES }).await.unwrap()
 }
@@ -96,6 +101,12 @@ impl World {
         Self::start(Options { simulated: true, pod_cidrs: false, ..Options::default() }).await
     }
 
+    /// Like [`World::simulated`], where a Node may be silent for this many seconds, and heartbeats are as rare.
+    pub async fn simulated_with_grace(seconds: u32) -> Self {
+        Self::start(Options { simulated: true, node_grace_seconds: Some(seconds), ..Options::default() })
+            .await
+    }
+
     /// A world that can boot real hosts, with the sandbox's profile as the default. Without root, a reported skip.
     pub async fn real() -> Option<Self> {
         Self::real_with_certificates(None).await
@@ -130,9 +141,9 @@ impl World {
         let turn = take_turn(options.simulated).await;
         let options = Options {
             name: format!("e2e-{}-{}", std::process::id(), SERIAL.fetch_add(1, Ordering::Relaxed)),
-            program: PROGRAM.into(),
+            program: program(),
             ephemeral: true,
-            node_grace_seconds: Some(NODE_GRACE_SECONDS),
+            node_grace_seconds: options.node_grace_seconds.or(Some(NODE_GRACE_SECONDS)),
             ..options
         };
         let sandbox = Sandbox::up(options).await.unwrap();
@@ -162,7 +173,7 @@ impl World {
 
     /// Runs `boatswain` as an administrator, inside the sandbox's network.
     pub async fn boatswain(&self, arguments: &[&str]) -> Ran {
-        self.run(Path::new(PROGRAM), arguments).await
+        self.run(&program(), arguments).await
     }
 
     pub async fn kubectl(&self, arguments: &[&str]) -> Ran {
@@ -219,7 +230,7 @@ impl World {
     }
 
     fn controller_with(&self, kubeconfig: &Path, arguments: &[&str]) -> Controller {
-        let mut command = self.sandbox.command(PROGRAM);
+        let mut command = self.sandbox.command(program());
         command.args(["run", "--listen=127.0.0.1:0"]).args(arguments).arg("--kubeconfig").arg(kubeconfig);
         command.arg("--local-root").arg(self.sandbox.kit_dir()).arg("--cache-dir").arg(self.path("cache"));
         command.env("POD_NAME", "under-test");

@@ -135,7 +135,7 @@ mod extended {
         shows(world, "bgppeer/router", "{.status.established}", "2/2").await;
         shows(world, "servicebgpstatuses", "{.items[*].status.peers}", r#"["router"] ["router"]"#).await;
         assert!(
-            site.metrics(&site.hosts[0])
+            speaker_metrics(&site.hosts[0])
                 .await
                 .unwrap()
                 .contains(r#"metallb_bgp_session_up{peer="10.77.0.241:179"} 1"#)

@@ -24,7 +24,7 @@ mod extended {
         assert!(told.contains(&format!("Announced by layer 2 from {}.", elected.name())), "{told}");
         assert!(world.event("web", "nodeAssigned").await.contains("layer2"));
         assert!(
-            site.metrics(elected)
+            speaker_metrics(elected)
                 .await
                 .unwrap()
                 .contains(&format!(r#"protocol="layer2",node="{}",ip="{SIX}"}} 1"#, elected.name()))

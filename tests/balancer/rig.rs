@@ -73,6 +73,14 @@ pub async fn gets(world: &World, name: &str, expected: &str) {
     .await;
 }
 
+pub async fn speaker_metrics(host: &SandboxHost) -> Result<String, String> {
+    let script = format!(
+        r"exec 3<>/dev/tcp/{}/7476; printf 'GET /metrics HTTP/1.0\r\n\r\n' >&3; cat <&3",
+        host.address()
+    );
+    host.run(&script).await.map_err(|error| error.to_string())
+}
+
 /// Two real hosts with kube-proxy, speakers and the example's web servers, and a client beside them.
 pub struct Site {
     pub client: Neighbour,
@@ -91,7 +99,7 @@ impl Site {
         let (first, second) = tokio::join!(world.add(&one, &[]), world.add(&other, &[]));
         first.ok();
         second.ok();
-        registry.push_program(Path::new(PROGRAM), "usr/bin/boatswain", &["boatswain:test"]).await.unwrap();
+        registry.push_program(Path::new(PROGRAM), &["boatswain:test"]).await.unwrap();
         world.sandbox.start_kube_proxy(&[&one, &other]).await.unwrap();
         world.kubectl(&["apply", "-f", &example("layer2.yaml"), "-f", &example("web.yaml")]).await.ok();
         let site = Self {
@@ -133,19 +141,11 @@ impl Site {
         }
     }
 
-    pub async fn metrics(&self, host: &SandboxHost) -> Result<String, String> {
-        let script = format!(
-            r"exec 3<>/dev/tcp/{}/7476; printf 'GET /metrics HTTP/1.0\r\n\r\n' >&3; cat <&3",
-            host.address()
-        );
-        host.run(&script).await.map_err(|error| error.to_string())
-    }
-
     /// Waits until each speaker hears the other.
     pub async fn all_heard(&self) {
         for host in &self.hosts {
             eventually(&format!("the speaker on {} to hear the other", host.name()), async || {
-                match self.metrics(host).await {
+                match speaker_metrics(host).await {
                     Ok(metrics) if metrics.contains("boatswain_speakers_heard 1") => Ok(()),
                     seen => Err(format!("{seen:?}\n{}", self.world.boatswain(&["why"]).await.stdout)),
                 }

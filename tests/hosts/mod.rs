@@ -9,5 +9,5 @@ mod removal;
 mod steps;
 mod upgrades;
 
-pub use steps::{differences, is_settled};
+pub use steps::{differences, inventory, is_settled};
 pub use upgrades::upgraded;

@@ -1,7 +1,7 @@
 //! Machines, MachineSets and health checks.
 
 mod approval;
-mod aws;
+pub mod aws;
 mod azure;
 mod conformance;
 mod definitions;
@@ -12,6 +12,6 @@ mod lifecycle;
 pub mod local;
 mod over_ssh;
 mod set_faults;
-mod set_steps;
+pub mod set_steps;
 mod sets;
 mod vanishing;

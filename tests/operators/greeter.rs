@@ -9,10 +9,9 @@ mod extended {
 
     use crate::{
         operators::rig::*,
-        world::{World, holds},
+        world::{PROGRAM, World, holds},
     };
 
-    const PROGRAM: &str = env!("CARGO_BIN_EXE_greeter-operator");
     const OWN: &str = "greeter-system";
 
     /// One call of each sort. Returns the versions that admitted a greeting and that served the aggregated API.
@@ -123,11 +122,7 @@ mod extended {
         told(world, "sub/greeter", "registry.example/greeter-operator:1.0.0").await;
         assert_eq!(kubectl(world, "get validatingwebhookconfigurations -o name").await.ok(), "");
         registry
-            .push_program(
-                Path::new(PROGRAM),
-                "program",
-                &["greeter-operator:1.0.0", "greeter-operator:1.1.0"],
-            )
+            .push_program(Path::new(PROGRAM), &["greeter-operator:1.0.0", "greeter-operator:1.1.0"])
             .await
             .unwrap();
         let installed =

@@ -4,7 +4,7 @@ mod incident;
 mod law;
 mod oc;
 mod pruning;
-mod registries;
+pub mod registries;
 pub mod rig;
 mod takeover;
 mod updates;

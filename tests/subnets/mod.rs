@@ -2,5 +2,5 @@
 
 mod faults;
 mod lifecycle;
-mod rig;
+pub mod rig;
 mod stuck;

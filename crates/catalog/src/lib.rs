@@ -7,6 +7,8 @@
 mod blobs;
 pub mod build;
 mod bundle;
+#[cfg(feature = "fuzz")]
+pub mod fuzz;
 mod ignore;
 mod index;
 mod need;

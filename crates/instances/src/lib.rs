@@ -10,6 +10,8 @@ mod entry;
 mod exporter;
 #[cfg(test)]
 mod fixtures;
+#[cfg(feature = "fuzz")]
+pub mod fuzz;
 mod hints;
 mod news;
 mod node;

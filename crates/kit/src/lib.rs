@@ -7,6 +7,8 @@
 mod cache;
 pub mod cli;
 mod error;
+#[cfg(feature = "fuzz")]
+pub mod fuzz;
 mod official;
 mod sink;
 mod source;

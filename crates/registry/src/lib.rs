@@ -10,6 +10,8 @@ mod challenge;
 pub mod cluster;
 mod credentials;
 mod error;
+#[cfg(feature = "fuzz")]
+pub mod fuzz;
 pub mod http;
 mod image;
 mod layer;

@@ -9,12 +9,15 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 
 use crate::folder::Folder;
+use crate::process::ProcessId;
 use crate::util;
 
 #[derive(Debug)]
 pub struct Daemon {
     name: String,
     log: PathBuf,
+    /// Absent if it ended at once.
+    pub process: Option<ProcessId>,
     reaper: thread::JoinHandle<()>,
 }
 
@@ -27,7 +30,9 @@ impl Daemon {
         };
         command.stdin(Stdio::null()).stdout(open()?).stderr(open()?);
         let mut child = command.spawn().with_context(|| format!("cannot start {name}"))?;
-        Ok(Self { name: name.to_owned(), log, reaper: thread::spawn(move || drop(child.wait())) })
+        let stat = std::fs::read_to_string(format!("/proc/{}/stat", child.id())).unwrap_or_default();
+        let process = ProcessId::from_stat(&stat);
+        Ok(Self { name: name.to_owned(), log, process, reaper: thread::spawn(move || drop(child.wait())) })
     }
 
     /// Fails, with the end of its log, if the process has exited.

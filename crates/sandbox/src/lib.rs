@@ -16,6 +16,7 @@ mod cluster;
 mod daemon;
 mod enter;
 mod folder;
+mod greeter;
 mod host;
 mod neighbour;
 mod network;
@@ -30,7 +31,7 @@ mod tools;
 mod util;
 
 pub use cloud::{Console, LocalProvider, LocalVm, VmMode};
-pub use cluster::KUBEADM_BOOTSTRAP_GROUP;
+pub use cluster::{KUBEADM_BOOTSTRAP_GROUP, Server};
 pub use host::{HostOptions, SandboxHost, can_run_hosts};
 pub use neighbour::Neighbour;
 pub use profile::BUSYBOX_IMAGE;

@@ -46,15 +46,15 @@ impl SandboxRegistry {
         Ok(Self { network: network.to_owned(), _process: process })
     }
 
-    /// Pushes an image of a program of this machine, at `path` and with its libraries, under each `repository:tag`.
-    pub async fn push_program(&self, program: &Path, path: &str, names: &[&str]) -> Result<()> {
+    /// Pushes an image of boatswain at `program`, with its libraries, under each `repository:tag`.
+    pub async fn push_program(&self, program: &Path, names: &[&str]) -> Result<()> {
         let mut ldd = std::process::Command::new("ldd");
         ldd.arg(program);
         let (linked, mut files) =
             (process::output("listing a program's libraries", ldd).await?, Files::new());
         let libraries =
             linked.split_whitespace().filter_map(|word| Some((word.strip_prefix('/')?, Path::new(word))));
-        for (name, path) in libraries.chain([(path, program)]) {
+        for (name, path) in libraries.chain([("usr/bin/boatswain", program)]) {
             files.insert(
                 name.to_owned(),
                 std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?,

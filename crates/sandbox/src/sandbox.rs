@@ -11,7 +11,7 @@ use boatswain_api::{HostProfile, HostProfileSpec, names};
 use k8s_openapi::api::core::v1::Node;
 
 use crate::cloud::{self, Console};
-use crate::cluster::{Cluster, KUBEADM_BOOTSTRAP_GROUP, kubeadm};
+use crate::cluster::{Cluster, KUBEADM_BOOTSTRAP_GROUP, Server, kubeadm};
 use crate::enter::{self, Launcher};
 use crate::folder::{Folder, State};
 use crate::host::{self, HostOptions, SandboxHost, can_run_hosts};
@@ -36,7 +36,7 @@ pub struct Options {
     pub simulated: bool,
     /// Removes the sandbox when the [`Sandbox`] is dropped or this process dies.
     pub ephemeral: bool,
-    /// How long a silent node stays Ready, in place of 50 seconds. Kubelets' heartbeats quicken to suit.
+    /// How long a silent node stays Ready, in place of 50 seconds. Kubelets' heartbeats are paced to suit.
     pub node_grace_seconds: Option<u32>,
     /// How long kubelets' certificates last, in place of a year.
     pub certificate_seconds: Option<u32>,
@@ -214,11 +214,20 @@ impl Sandbox {
 
     /// Listens on a free port of 127.0.0.1 inside the sandbox's network.
     pub fn listen(&self) -> io::Result<TcpListener> {
-        let bind = || TcpListener::bind((Ipv4Addr::LOCALHOST, 0));
+        self.within(|| TcpListener::bind((Ipv4Addr::LOCALHOST, 0)))
+    }
+
+    /// Calls `open` inside the sandbox's network. The sockets and threads that it makes stay there.
+    pub fn within<T: Send>(&self, open: impl FnOnce() -> io::Result<T> + Send) -> io::Result<T> {
         match &self.owner.state.isolation {
-            Some(isolation) => network::within(&isolation.network, bind),
-            None => bind(),
+            Some(isolation) => network::within(&isolation.network, open),
+            None => open(),
         }
+    }
+
+    /// Kills a part of the control plane and starts it again. Returns when the API server is ready.
+    pub async fn restart(&self, server: Server) -> Result<()> {
+        self.cluster.restart(&self.launcher, server).await
     }
 
     /// Starts a registry from which the hosts can pull. It needs a sandbox with hosts, and `docker-registry`.
@@ -291,7 +300,7 @@ impl Sandbox {
     }
 
     pub(crate) async fn simulation(&self, default_token: String) -> Result<simulated::Simulation> {
-        let Cluster { endpoint, admin, lease_seconds } = &self.cluster;
+        let Cluster { endpoint, admin, lease_seconds, .. } = &self.cluster;
         let version =
             admin.apiserver_version().await.context("cannot read the API server's version")?.git_version;
         Ok(simulated::Simulation {

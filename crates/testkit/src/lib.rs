@@ -1,4 +1,4 @@
-//! Support for boatswain's tests: visible skips, waiting on conditions, the [`FaultProxy`], a [`Registry`],
+//! Support for boatswain's tests: visible skips, waiting on conditions, the [`FaultProxy`], a [`WebProxy`], a [`Registry`],
 //! and a stand-in each for [`windows`] hosts, [`aws`] and [`azure`].
 
 #![expect(
@@ -15,9 +15,11 @@ mod proxy;
 mod registry;
 mod skip;
 mod wait;
+mod web_proxy;
 pub mod windows;
 
 pub use proxy::{Class, Failure, FaultProxy, LoggedRequest, Outage};
 pub use registry::{Registry, RegistryOptions};
 pub use skip::{require_tool, skip};
 pub use wait::{eventually, eventually_within};
+pub use web_proxy::WebProxy;

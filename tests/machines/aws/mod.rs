@@ -6,5 +6,5 @@ mod doubts;
 mod faults;
 mod incident;
 pub mod provider;
-mod rig;
+pub mod rig;
 mod scale;

@@ -29,7 +29,10 @@ impl Rig {
     }
 
     pub async fn start_with(install: impl AsyncFnOnce(World) -> World) -> Option<Self> {
-        let world = World::simulated().await;
+        Self::start_in(World::simulated().await, install).await
+    }
+
+    pub async fn start_in(world: World, install: impl AsyncFnOnce(World) -> World) -> Option<Self> {
         let listener = world.sandbox.listen().unwrap();
         let (mut world, cloud) = tokio::join!(install(world), async {
             let aws = AwsStandIn::start(listener).await?;

@@ -6,6 +6,8 @@
 mod bgp;
 mod duties;
 mod frames;
+#[cfg(feature = "fuzz")]
+pub mod fuzz;
 mod link;
 mod members;
 mod metrics;

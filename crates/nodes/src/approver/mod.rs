@@ -7,6 +7,8 @@
 
 mod cloud;
 mod controller;
+#[cfg(feature = "fuzz")]
+pub mod fuzz;
 mod identity;
 mod judge;
 mod machine;

@@ -14,7 +14,7 @@ use crate::{Sandbox, process, util};
 
 pub const INSTALL: [&str; 3] = ["install", "--no-deployment", "--components=all"];
 /// A user-data Secret, and the MachineSet `workers`.
-pub const MACHINE_SET: &str = include_str!("../../../../examples/machineset-local.yaml");
+pub const MACHINE_SET: &str = include_str!("../../manifests/machineset-local.yaml");
 
 /// Writes `manifest` into the sandbox, and returns its path.
 pub fn write_machine_set(sandbox: &Sandbox, manifest: &str) -> Result<PathBuf> {

@@ -27,6 +27,8 @@ use crate::{
 };
 
 const GREETING: &str = "echo Hello from $HOSTNAME; trap exit TERM; sleep 86400 & wait";
+/// An image of this program, which plays the operator and the speakers.
+const IMAGE: &str = "boatswain:demo";
 const DRAIN_LIMIT: Duration = Duration::from_secs(60);
 
 pub async fn run() -> Result<()> {
@@ -45,7 +47,7 @@ pub async fn run() -> Result<()> {
     demo.upgrade_and_downgrade().await?;
     let registry = demo.sandbox.start_registry().await.ok();
     demo.install_an_operator(registry.as_ref()).await?;
-    demo.balance_a_service(joined.as_ref(), registry.as_ref()).await?;
+    demo.balance_a_service(registry.as_ref().and(joined.as_ref())).await?;
     let program = as_typed(&demo.sandbox.launcher.program);
     demo.sandbox.down().await?;
     let seconds = started.elapsed().as_secs();

@@ -19,14 +19,14 @@ use crate::enter::{self, INSIDE_VARIABLE, Launcher};
 use crate::folder::Folder;
 use crate::host::SandboxHost;
 use crate::sandbox::DEFAULT_NAME;
-use crate::{cloud, supervisor, util};
+use crate::{cloud, greeter, supervisor, util};
 
 /// What to do with a local cluster.
 #[derive(Debug, Subcommand)]
 pub enum Command {
     /// Start a local cluster with boatswain running: with real hosts as root, with simulated nodes otherwise
     Up(Up),
-    /// Watch hosts join a throwaway cluster, run a pod and leave, and a MachineSet heal itself
+    /// Watch each component at work in a throwaway cluster
     Demo,
     /// Stop a sandbox and delete all of it
     Down(Which),
@@ -80,6 +80,12 @@ pub enum Command {
     Cloud {
         /// The sandbox's folder
         dir: PathBuf,
+    },
+    /// Be the example operator, in a pod
+    #[command(hide = true)]
+    Greeter {
+        /// The version to report
+        version: String,
     },
     /// Run simulated kubelets until killed
     #[command(hide = true)]
@@ -137,6 +143,7 @@ pub async fn run(command: Command) -> Result<ExitCode> {
         Command::Enter { dir, daemon, command } => {
             match enter::enter(&Folder::at(dir), daemon.as_deref(), &command)? {}
         }
+        Command::Greeter { version } => greeter::run(version.into()).await?,
         Command::Simulate { simulation, count } => up::simulate(&simulation, count).await?,
     }
     Ok(ExitCode::SUCCESS)

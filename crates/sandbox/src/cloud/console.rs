@@ -46,6 +46,11 @@ impl Console {
         self.change(vm, Change::Forget).await
     }
 
+    /// Has the cloud refuse the next `calls` of controllers as too many, and returns when it has.
+    pub async fn throttle(&self, calls: u32) -> Result<()> {
+        Ok(self.client.vms::<LocalVm>(Call::Throttle(calls)).await.map(drop)?)
+    }
+
     /// The host that it is.
     pub async fn host(&self, vm: &str) -> Result<SandboxHost> {
         match self.find(vm).await? {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use boatswain_cloud::{CloudError, ErrorClass, Owner, VmState};
 use parking_lot::Mutex;
+use tokio::sync::watch;
 
 use super::LocalVm;
 use super::guest::{Factory, Guest};
@@ -16,6 +17,8 @@ type SharedGuest = Arc<tokio::sync::Mutex<Guest>>;
 pub struct Fleet {
     factory: Factory,
     records: Mutex<Records>,
+    /// How many more calls to throttle.
+    refusals: watch::Sender<u32>,
 }
 
 #[derive(Default)]
@@ -44,7 +47,17 @@ impl Records {
 
 impl Fleet {
     pub fn new(factory: Factory) -> Self {
-        Self { factory, records: Mutex::default() }
+        Self { factory, records: Mutex::default(), refusals: watch::Sender::default() }
+    }
+
+    pub async fn throttle(&self, calls: u32) {
+        self.refusals.send_replace(calls);
+        let _ = self.refusals.subscribe().wait_for(|left| *left == 0).await;
+    }
+
+    /// Whether to throttle a call, which this counts.
+    pub fn refuses(&self) -> bool {
+        self.refusals.send_if_modified(|left| std::mem::replace(left, left.saturating_sub(1)) > 0)
     }
 
     /// The token's VM, made now if it has none. Gives nothing if that VM was forgotten.

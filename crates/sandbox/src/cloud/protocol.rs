@@ -123,6 +123,8 @@ pub enum Call {
         user_data: String,
     },
     List(Filter),
+    /// Refuses so many of the calls that controllers make next. Answers when they are used up.
+    Throttle(u32),
     Tag(String, #[serde(with = "Tags")] Owner),
     /// Answers with the VM: at once, or with `wait` when the change is complete.
     Change {

@@ -98,6 +98,10 @@ async fn serve(stream: UnixStream, fleet: Arc<Fleet>, account: Account) -> std::
 }
 
 async fn answer(request: Request, fleet: &Arc<Fleet>, account: Account) -> Result<Vec<Reply>, CloudError> {
+    // The console does not sign in, and is never throttled.
+    if request.account.is_some() && fleet.refuses() {
+        return Err(CloudError::new(ErrorClass::Throttled, "the sandbox's cloud gets too many requests"));
+    }
     if let Some(expected) = request.account.filter(|expected| *expected != account.name) {
         let message = format!("the sandbox {expected} has been replaced; restart the controller");
         return Err(CloudError::new(ErrorClass::Credentials, message));
@@ -109,6 +113,10 @@ async fn answer(request: Request, fleet: &Arc<Fleet>, account: Account) -> Resul
             let user_data = user_data
                 .map_err(|_| CloudError::new(ErrorClass::Transient, "the user data did not arrive whole"))?;
             Vec::from_iter(fleet.launch(token, parameters, &user_data)?)
+        }
+        Call::Throttle(calls) => {
+            fleet.throttle(calls).await;
+            Vec::new()
         }
         Call::List(filter) => fleet.list(&filter),
         Call::Tag(id, owner) => Vec::from_iter(fleet.tag(&id, owner)),

@@ -4,18 +4,20 @@ pub mod kubeadm;
 pub mod pki;
 
 use std::net::Ipv4Addr;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use k8s_openapi::api::core::v1::{Namespace, ServiceAccount};
 use k8s_openapi::api::rbac::v1::ClusterRole;
 use kube::{Api, Client};
+use parking_lot::Mutex;
 
 pub use self::kubeadm::KUBEADM_BOOTSTRAP_GROUP;
 use self::pki::{Authority, Endpoint};
 use crate::daemon::{Daemon, wait_for};
 use crate::enter::Launcher;
 use crate::folder::{Folder, State};
+use crate::process::ProcessId;
 use crate::tools::Tools;
 use crate::{Options, network, util};
 
@@ -26,6 +28,43 @@ const ETCD_PEERS: &str = "unix://127.0.0.1:2380";
 const NODE_GRACE_SECONDS: u32 = 50;
 const NODE_LEASE_SECONDS: u32 = 40;
 
+/// A part of the control plane that can be restarted.
+#[derive(Clone, Copy, Debug)]
+pub enum Server {
+    /// The store.
+    Etcd,
+    /// The API server.
+    Api,
+}
+
+/// One of the control plane's programs, and its present process.
+struct Program {
+    name: &'static str,
+    path: PathBuf,
+    flags: Vec<String>,
+    process: Mutex<Option<ProcessId>>,
+}
+
+impl Program {
+    fn new(name: &'static str, path: &Path, flags: Vec<String>) -> Self {
+        Self { name, path: path.to_owned(), flags, process: Mutex::default() }
+    }
+
+    fn start(&self, launcher: &Launcher) -> Result<Daemon> {
+        let mut command = launcher.daemon(self.name, &self.path);
+        // etcd refuses to start if an ETCD_ variable repeats one of its flags.
+        for (variable, _) in std::env::vars_os() {
+            if variable.as_encoded_bytes().starts_with(b"ETCD_") {
+                command.env_remove(variable);
+            }
+        }
+        command.args(self.flags.iter().map(|flag| format!("--{flag}")));
+        let daemon = Daemon::spawn(&launcher.folder, self.name, command)?;
+        self.process.lock().clone_from(&daemon.process);
+        Ok(daemon)
+    }
+}
+
 /// A running control plane.
 pub struct Cluster {
     /// The API server on loopback.
@@ -33,31 +72,26 @@ pub struct Cluster {
     pub admin: Client,
     /// The duration of a node's Lease, which its kubelet renews four times as often.
     pub lease_seconds: u32,
+    etcd: Program,
+    api_server: Program,
 }
 
 impl Cluster {
     pub async fn start(launcher: &Launcher, state: &State, tools: &Tools, options: &Options) -> Result<Self> {
         let folder = &launcher.folder;
         let grace_seconds = options.node_grace_seconds.unwrap_or(NODE_GRACE_SECONDS);
-        let lease_seconds = grace_seconds.min(NODE_LEASE_SECONDS);
+        let lease_seconds = grace_seconds
+            .min(NODE_LEASE_SECONDS)
+            .max(grace_seconds * NODE_LEASE_SECONDS / NODE_GRACE_SECONDS);
         let (endpoint, admin) = write_credentials(folder, state.port).await?;
-        let start = |name: &str, program: &Path, flags: Vec<String>| {
-            let mut command = launcher.daemon(name, program);
-            // etcd refuses to start if an ETCD_ variable repeats one of its flags.
-            for (variable, _) in std::env::vars_os() {
-                if variable.as_encoded_bytes().starts_with(b"ETCD_") {
-                    command.env_remove(variable);
-                }
-            }
-            command.args(flags.iter().map(|flag| format!("--{flag}")));
-            Daemon::spawn(folder, name, command)
-        };
+        let etcd = Program::new("etcd", &tools.etcd, etcd_flags());
+        let api_server = Program::new("kube-apiserver", &tools.api_server, api_server_flags(state, options));
 
-        let mut daemons = vec![start("etcd", &tools.etcd, etcd_flags())?];
+        let mut daemons = vec![etcd.start(launcher)?];
         // An API server that finds no etcd waits a second before it tries again.
-        let socket = folder.join(ETCD_CLIENTS.trim_start_matches("unix://"));
+        let socket = socket_path(folder, ETCD_CLIENTS);
         wait_for("etcd", &daemons, || async { Ok(socket.metadata().map(drop)?) }).await?;
-        daemons.push(start("kube-apiserver", &tools.api_server, api_server_flags(state, options))?);
+        daemons.push(api_server.start(launcher)?);
         wait_for("the API server", &daemons, || api_server_is_ready(&admin)).await?;
 
         let mut flags = controller_manager_flags(grace_seconds, options);
@@ -65,12 +99,30 @@ impl Cluster {
         flags.extend(
             options.certificate_seconds.map(|seconds| format!("cluster-signing-duration={seconds}s")),
         );
-        daemons.push(start("kube-controller-manager", &tools.controller_manager, flags)?);
-        daemons.push(start("kube-scheduler", &tools.scheduler, client_flags("scheduler"))?);
+        daemons
+            .push(Program::new("kube-controller-manager", &tools.controller_manager, flags).start(launcher)?);
+        daemons.push(
+            Program::new("kube-scheduler", &tools.scheduler, client_flags("scheduler")).start(launcher)?,
+        );
         let url = format!("https://{}:{}", advertised_address(state), state.port);
         kubeadm::install(&admin, &Endpoint { url, ..endpoint.clone() }, lease_seconds).await?;
         wait_for("the controller manager", &daemons, || controllers_are_working(&admin)).await?;
-        Ok(Self { endpoint, admin, lease_seconds })
+        Ok(Self { endpoint, admin, lease_seconds, etcd, api_server })
+    }
+
+    pub async fn restart(&self, launcher: &Launcher, server: Server) -> Result<()> {
+        let program = match server {
+            Server::Etcd => &self.etcd,
+            Server::Api => &self.api_server,
+        };
+        let process =
+            program.process.lock().take().with_context(|| format!("{} does not run", program.name))?;
+        util::blocking(move || process.kill()).await?;
+        for socket in [ETCD_CLIENTS, ETCD_PEERS].into_iter().filter(|_| matches!(server, Server::Etcd)) {
+            std::fs::remove_file(socket_path(&launcher.folder, socket))
+                .context("cannot remove etcd's socket")?;
+        }
+        wait_for(program.name, &[program.start(launcher)?], || api_server_is_ready(&self.admin)).await
     }
 }
 
@@ -109,6 +161,10 @@ async fn write_credentials(folder: &Folder, port: u16) -> Result<(Endpoint, Clie
     }
     let client = endpoint.client(admin.user()).await?;
     Ok((endpoint, client))
+}
+
+fn socket_path(folder: &Folder, url: &str) -> PathBuf {
+    folder.join(url.trim_start_matches("unix://"))
 }
 
 fn advertised_address(state: &State) -> Ipv4Addr {

@@ -5,21 +5,17 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Demo, heading};
-use crate::{HostOptions, Neighbour, SandboxHost, SandboxRegistry, host, util};
+use super::{Demo, IMAGE, heading};
+use crate::{HostOptions, Neighbour, SandboxHost, host, util};
 
-const SETTINGS: &str = include_str!("../../../../../examples/balancer/layer2.yaml");
-const WEB: &str = include_str!("../../../../../examples/balancer/web.yaml");
+const SETTINGS: &str = include_str!("../../../manifests/balancer/layer2.yaml");
+const WEB: &str = include_str!("../../../manifests/balancer/web.yaml");
 const ADDRESS: Ipv4Addr = Ipv4Addr::new(10, 77, 0, 224);
 const LIMIT: Duration = Duration::from_secs(120);
 
 impl Demo {
-    /// `joined` is the host that is a Node, if there are hosts.
-    pub(super) async fn balance_a_service(
-        &self,
-        joined: Option<&SandboxHost>,
-        registry: Option<&SandboxRegistry>,
-    ) -> Result<()> {
+    /// `joined` is the host that is a Node, if there are hosts and they can pull this program.
+    pub(super) async fn balance_a_service(&self, joined: Option<&SandboxHost>) -> Result<()> {
         heading("Giving a Service a load-balancer address, from a pool");
         // The Machines' hosts have no kube-proxy.
         let web = WEB.replace(
@@ -39,7 +35,7 @@ impl Demo {
         ])
         .await?;
         self.kubectl(&["get", "service", "web"]).await?;
-        let Some((first, registry)) = joined.zip(registry) else {
+        let Some(first) = joined else {
             println!("Announcing it needs real hosts, and docker-registry.");
             return Ok(());
         };
@@ -48,9 +44,7 @@ impl Demo {
         let second = self.sandbox.add_host(HostOptions::default()).await?;
         let login = format!("{}@{}", host::USER, second.address());
         self.boatswain(&["host", "add", "--key", &self.sandbox.ssh_key().to_string_lossy(), &login]).await?;
-        registry
-            .push_program(&self.sandbox.launcher.program, "usr/bin/boatswain", &["boatswain:demo"])
-            .await?;
+
         self.sandbox.start_kube_proxy(&[first, &second]).await?;
         self.kubectl(&["label", "node", first.name(), second.name(), "edge=true"]).await?;
         self.kubectl(&[
@@ -59,7 +53,7 @@ impl Demo {
             "annotate",
             "metallb",
             "metallb",
-            "boatswain.dev/speaker-image=registry.example/boatswain:demo",
+            &format!("boatswain.dev/speaker-image=registry.example/{IMAGE}"),
         ])
         .await?;
         self.kubectl(&[

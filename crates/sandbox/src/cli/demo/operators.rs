@@ -2,12 +2,12 @@
 
 use anyhow::Result;
 
-use super::{Demo, heading};
+use super::{Demo, IMAGE, heading};
 use crate::{SandboxRegistry, util};
 
 macro_rules! examples {
     ($($file:literal),*) => {
-        [$(($file, include_str!(concat!("../../../../../examples/operators/", $file)))),*]
+        [$(($file, include_str!(concat!("../../../manifests/operators/", $file)))),*]
     };
 }
 
@@ -17,21 +17,20 @@ const FILES: [(&str, &str); 4] = examples![
     "greeter/1.0.0/manifests/greeter.clusterserviceversion.yaml",
     "greeting.yaml"
 ];
-const CATALOG: &str = include_str!("../../../../../examples/operators/catalog.yaml");
+const CATALOG: &str = include_str!("../../../manifests/operators/catalog.yaml");
 const EXAMPLE_IMAGE: &str = "registry.example/catalog:latest";
+const OPERATOR_IMAGE: &str = "registry.example/greeter-operator:1.0.0";
 const NAMESPACE: &str = "greeter-system";
 const COLUMNS: &str =
     "custom-columns=NAME:.metadata.name,MESSAGE:.spec.message,SEEN-BY:.metadata.labels.seen-by";
 
 impl Demo {
     pub(super) async fn install_an_operator(&self, registry: Option<&SandboxRegistry>) -> Result<()> {
-        let program = self.sandbox.launcher.program.with_file_name("greeter-operator");
-        let registry = registry.filter(|_| program.is_file());
         heading("Building a catalog of an operator's bundle, and seeing what it would be granted");
         let path = |file: &str| self.sandbox.dir().join(file);
         for (file, text) in FILES {
             path(file).parent().map_or(Ok(()), util::create_dir)?;
-            util::write(&path(file), text)?;
+            util::write(&path(file), text.replace(OPERATOR_IMAGE, &format!("registry.example/{IMAGE}")))?;
         }
         let (bundle, folder) =
             (path("greeter").to_string_lossy().into_owned(), self.sandbox.kit_dir().join("catalog"));
@@ -49,14 +48,12 @@ impl Demo {
         self.kubectl(&["wait", "--for=create", "packagemanifest/greeter", "--timeout=2m"]).await?;
         self.boatswain(&["operator", "plan", "-n", NAMESPACE, "greeter"]).await?;
         let Some(registry) = registry else {
-            println!(
-                "Running the operator needs real hosts, docker-registry, and the program greeter-operator beside this one."
-            );
+            println!("Running the operator needs real hosts, and docker-registry.");
             return Ok(());
         };
 
         heading("Installing it: a host pulls its image, and the API server calls its pod");
-        registry.push_program(&program, "program", &["greeter-operator:1.0.0"]).await?;
+        registry.push_program(&self.sandbox.launcher.program, &[IMAGE]).await?;
         self.sandbox.route_to_pods().await?;
         self.boatswain(&["operator", "install", "-n", NAMESPACE, "greeter"]).await?;
         self.kubectl(&["apply", "-f", &path("greeting.yaml").to_string_lossy()]).await?;

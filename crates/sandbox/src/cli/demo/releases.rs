@@ -9,7 +9,7 @@ use crate::util;
 
 macro_rules! examples {
     ($($version:literal / $file:literal),*) => {
-        [$(($version, $file, include_str!(concat!("../../../../../examples/releases/", $version, "/greeter/", $file)))),*]
+        [$(($version, $file, include_str!(concat!("../../../manifests/releases/", $version, "/greeter/", $file)))),*]
     };
 }
 

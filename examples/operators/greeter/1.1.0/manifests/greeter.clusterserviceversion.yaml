@@ -64,7 +64,7 @@ spec:
                 containers:
                   - name: operator
                     image: registry.example/greeter-operator:1.1.0
-                    command: [/program, 1.1.0]
+                    command: [/usr/bin/boatswain, sandbox, greeter, 1.1.0]
                     readinessProbe:
                       tcpSocket: {port: 9443}
                       periodSeconds: 1

@@ -1,11 +1,11 @@
-//! A small operator: it validates, labels and converts Greetings, and serves an aggregated API that names its version.
+//! The program of the example operator. It validates, labels and converts Greetings, and serves an aggregated API that names its version.
 //!
 //! It reads its certificate once, so that a rotation works only if the old and the new CA overlap. It tells nothing
 //! secret, and so does not ask who is calling.
 
 use std::{convert::Infallible, sync::Arc, time::Duration};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use base64::{Engine, engine::general_purpose::STANDARD};
 use http_body_util::{BodyExt, Limited};
 use hyper::{
@@ -23,9 +23,7 @@ const MAX_REQUEST_BYTES: usize = 8 << 20;
 /// The API server may still send requests for a moment after the pod is told to stop.
 const LINGER: Duration = Duration::from_secs(2);
 
-#[tokio::main(flavor = "current_thread")]
-async fn main() -> Result<()> {
-    let version: Arc<str> = std::env::args().nth(1).context("give the version to report")?.into();
+pub async fn run(version: Arc<str>) -> Result<()> {
     let chain =
         CertificateDer::pem_file_iter(format!("{CERTIFICATES}/tls.crt"))?.collect::<Result<_, _>>()?;
     let key = PrivateKeyDer::from_pem_file(format!("{CERTIFICATES}/tls.key"))?;

@@ -1,0 +1,210 @@
+//! From upstream's controllers to ours, a component at a time, and back. The test plays the signs that they run.
+//! `machines::approval` and `accounts::neighbours` do so for `approver` and `nodes`.
+
+mod extended {
+    use boatswain_api::{machines::names::NAMESPACE as MACHINES, windows};
+    use boatswain_testkit::eventually;
+    use serde_json::{Value, json};
+
+    use crate::{
+        balancer::rig as balancer,
+        machines::fleet::{corpus, machine},
+        operators::rig as operators,
+        releases::rig::{self as releases, namespace, object, renewals},
+        subnets::rig as subnets,
+        world::{World, holds},
+    };
+
+    const ALL: &str = "--components=all";
+
+    struct Rival {
+        /// The kind, namespace and name of upstream's workload.
+        workload: [&'static str; 3],
+        /// What a dry run says of the first piece of work.
+        proposal: &'static str,
+        /// A `kubectl get` that prints a word for each piece of work that is done.
+        done: &'static str,
+    }
+
+    /// In the guide's order.
+    const RIVALS: [Rival; 6] = [
+        Rival {
+            workload: ["Deployment", "openshift-cluster-version", "cluster-version-operator"],
+            proposal: "create Namespace/release-1",
+            done: "namespaces -l release -o name",
+        },
+        Rival {
+            workload: ["Deployment", MACHINES, "machine-api-controllers"],
+            proposal: "launch a VM",
+            done: "machines -A -o jsonpath={.items[*].spec.providerID}",
+        },
+        Rival {
+            workload: ["Deployment", windows::NAMESPACE, windows::OPERATOR],
+            proposal: "192.0.2.1",
+            done: "hosts -o name",
+        },
+        Rival {
+            workload: ["DaemonSet", "openshift-sdn", "sdn-controller"],
+            proposal: "HostSubnet",
+            done: "hostsubnets -o name",
+        },
+        Rival {
+            workload: ["Deployment", "olm", "olm-operator"],
+            proposal: "a1.v1.0.0",
+            done: "csv -n ops -o name",
+        },
+        Rival {
+            workload: ["Deployment", balancer::NAMESPACE, "metallb-controller"],
+            proposal: "give Service/default/web-1",
+            done: "services -o jsonpath={.items[*].status.loadBalancer.ingress[*].ip}",
+        },
+    ];
+
+    impl Rival {
+        async fn start(&self, world: &World) {
+            let [kind, home, name] = self.workload;
+            let mut workload = releases::workload(
+                kind,
+                name,
+                json!({ "containers": [{ "name": "a", "image": "a" }], "tolerations": [{ "operator": "Exists" }] }),
+            );
+            workload["metadata"]["namespace"] = json!(home);
+            world.kubectl(&["create", "namespace", home]).await;
+            world.apply(workload).await;
+        }
+
+        async fn stop(&self, world: &World) {
+            let [kind, home, name] = self.workload;
+            let verb: &[_] = if kind == "Deployment" { &["scale", "--replicas=0"] } else { &["delete"] };
+            world.kubectl(&[verb, &["-n", home, kind, name]].concat()).await.ok();
+        }
+
+        async fn pieces_done(&self, world: &World) -> usize {
+            let words = Vec::from_iter(["get"].into_iter().chain(self.done.split(' ')));
+            world.kubectl(&words).await.ok().split_whitespace().count()
+        }
+    }
+
+    /// Gives each component its `number`th piece of work.
+    async fn ask(world: &World, number: u8) {
+        let labelled = |number| {
+            object(
+                "v1",
+                "Namespace",
+                &format!("release-{number}"),
+                json!({ "metadata": { "labels": { "release": "" } } }),
+            )
+        };
+        let objects = Vec::from_iter((1..=number).map(|number| ("10_a", labelled(number))));
+        releases::request(world, &releases::build(world, &format!("1.0.{number}"), &objects).await).await;
+        let entries =
+            Value::from_iter((1..=number).map(|number| (format!("192.0.2.{number}"), "username=capi")));
+        let spec = json!({ "name": format!("a{number}"), "source": "test", "sourceNamespace": "olm" });
+        let within = |home: &str, field: &str, value: Value| json!({ "metadata": { "namespace": home }, field: value });
+        let items = [
+            machine(
+                &format!("m-{number}"),
+                &json!({ "kind": "LocalMachineProviderConfig", "mode": "instant" }),
+            ),
+            object("v1", "ConfigMap", windows::INSTANCES, within(windows::NAMESPACE, "data", entries)),
+            object(
+                "operators.coreos.com/v1alpha1",
+                "Subscription",
+                &format!("a{number}"),
+                within(operators::HOME, "spec", spec),
+            ),
+            balancer::service(&format!("web-{number}"), json!({}), 80),
+        ];
+        world.apply(json!({ "apiVersion": "v1", "kind": "List", "items": items })).await;
+        subnets::register(world, subnets::node(&format!("node-{number}"))).await;
+    }
+
+    async fn prepare() -> World {
+        let world = World::simulated_without_pod_cidrs().await;
+        for crds in ["crds/machines", "crds/releases"].into_iter().filter_map(corpus) {
+            world.kubectl(&["create", "-f", crds.to_str().unwrap()]).await.ok();
+        }
+        world.boatswain(&["install", "--no-deployment", ALL]).await.ok();
+        for rival in &RIVALS {
+            rival.start(&world).await;
+        }
+        subnets::set_ranges(&world, &["10.128.0.0/16"]).await;
+        world.apply(balancer::pool("lan", &["198.51.100.0/28"])).await;
+        world.apply(namespace(operators::HOME)).await;
+        world
+            .apply(object(
+                "operators.coreos.com/v1",
+                "OperatorGroup",
+                "g",
+                json!({ "metadata": { "namespace": operators::HOME } }),
+            ))
+            .await;
+        ["a1", "a2"].iter().for_each(|package| operators::op(package, "1.0.0").write(&world.path("bundles")));
+        operators::publish_folders(&world, &[&world.path("bundles")]).await;
+        world
+    }
+
+    /// Waits for these counts, and checks that they outlast some seconds of the leader's work.
+    async fn await_done(world: &World, expected: [usize; 6]) {
+        let done =
+            async || futures::future::join_all(RIVALS.iter().map(|rival| rival.pieces_done(world))).await;
+        eventually(&format!("the work done to be {expected:?}"), async || {
+            let done = done().await;
+            holds(done == expected, done)
+        })
+        .await;
+        renewals(world, 2).await;
+        assert_eq!(done().await, expected);
+    }
+
+    #[tokio::test(flavor = "multi_thread")]
+    async fn a_dry_run_shows_the_work_and_each_component_does_it_only_while_its_rival_is_stopped() {
+        let world = &prepare().await;
+        ask(world, 1).await;
+        let rehearsal = world.controller(&[ALL, "--dry-run"]);
+        for rival in &RIVALS {
+            rehearsal.logs(&format!("would stand aside for {}", rival.workload.join("/")), 1).await;
+            eventually(rival.proposal, async || {
+                let log = rehearsal.log();
+                let is_told =
+                    log.lines().any(|line| line.contains("dry run: would") && line.contains(rival.proposal));
+                if is_told { Ok(()) } else { Err(log) }
+            })
+            .await;
+        }
+        drop(rehearsal);
+        assert_eq!(world.proxy.writes(), []);
+
+        let (mut running, mut expected) = (world.controller(&[ALL, "--lease-duration=9"]), [0; 6]);
+        await_done(world, expected).await;
+        for (place, rival) in RIVALS.iter().enumerate() {
+            rival.stop(world).await;
+            expected[place] = 1;
+            await_done(world, expected).await;
+        }
+
+        for rival in &RIVALS {
+            rival.start(world).await;
+            world
+                .kubectl(&["scale", "--replicas=1", "-n", rival.workload[1], "deployment", rival.workload[2]])
+                .await;
+        }
+        renewals(world, 2).await;
+        ask(world, 2).await;
+        await_done(world, expected).await;
+        assert!(running.terminate().await.success());
+        world.boatswain(&["uninstall"]).await.ok();
+        for rival in &RIVALS {
+            assert_eq!(rival.pieces_done(world).await, 1, "{}", rival.done);
+        }
+        let finalizers = world
+            .kubectl(&["get", "machines", "-A", "-o", "jsonpath={.items[*].metadata.finalizers}"])
+            .await
+            .ok();
+        assert_eq!(
+            finalizers.contains("machine.machine.openshift.io"),
+            corpus("crds").is_some(),
+            "upstream's own stays"
+        );
+    }
+}
