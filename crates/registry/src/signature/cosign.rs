@@ -52,18 +52,15 @@ impl CosignSignatures {
     pub async fn fetch(access: &Access, name: &ImageName, digest: &str) -> Self {
         let mut signatures = Self::default();
         for place in access.places(name) {
-            let outcomes = match access.open(place) {
+            match access.open(place) {
                 Ok(repository) => {
-                    vec![
-                        signatures.add_tagged(&repository, digest).await,
-                        signatures.add_bundles(&repository, digest).await,
-                    ]
+                    let tagged = signatures.add_tagged(&repository, digest).await;
+                    signatures.note(tagged.err());
+                    let bundles = signatures.add_bundles(&repository, digest).await;
+                    signatures.note(bundles.err());
                 }
-                Err(error) => vec![Err(error)],
-            };
-            let error =
-                outcomes.into_iter().filter_map(Result::err).find(|error| !error.fault.is_not_found());
-            signatures.trouble = signatures.trouble.or(error.map(|error| error.in_full()));
+                Err(error) => signatures.note(Some(error)),
+            }
         }
         signatures
     }
@@ -82,12 +79,29 @@ impl CosignSignatures {
         }
     }
 
+    fn note(&mut self, error: Option<Error>) {
+        if self.trouble.is_none() {
+            self.trouble = error.filter(|error| !error.fault.is_not_found()).map(|error| error.in_full());
+        }
+    }
+
+    /// One signature that cannot be read must not hide the next, but a registry in trouble is asked no further.
+    fn unless_broken<T>(&mut self, fetched: Result<T, Error>) -> Result<Option<T>, Error> {
+        match fetched {
+            Err(error) if !error.fault.is_passing() => {
+                self.note(Some(error));
+                Ok(None)
+            }
+            fetched => fetched.map(Some),
+        }
+    }
+
     async fn add_tagged(&mut self, repository: &Repository, digest: &str) -> Result<(), Error> {
         let manifest = repository.pull_manifest(&format!("{}.sig", digest.replace(':', "-"))).await?;
         for layer in manifest.layers.iter().rev().take(MAX_SIGNATURES) {
             let signature =
                 layer.annotations.get(SIGNATURE_ANNOTATION).and_then(|text| STANDARD.decode(text).ok());
-            let signed = blob(repository, layer).await?;
+            let Some(signed) = self.unless_broken(blob(repository, layer).await)? else { continue };
             let claim: Value = serde_json::from_slice(&signed).unwrap_or_default();
             if says(&claim, "/critical/type", "cosign container image signature")
                 && says(&claim, "/critical/image/docker-manifest-digest", digest)
@@ -101,13 +115,19 @@ impl CosignSignatures {
     async fn add_bundles(&mut self, repository: &Repository, digest: &str) -> Result<(), Error> {
         let index = serde_json::from_slice::<Index>(&repository.pull_referrers(digest).await?);
         for listed in index.iter().flat_map(|index| &index.manifests).take(MAX_SIGNATURES) {
-            let manifest = repository.pull_manifest(&listed.digest).await?;
-            if let Some(layer) = manifest.layers.iter().find(|layer| layer.media_type.starts_with(BUNDLE)) {
-                let bundle = serde_json::from_slice(&blob(repository, layer).await?).unwrap_or_default();
-                self.found.extend(from_bundle(&bundle, digest));
-            }
+            let bundle = self.unless_broken(bundle(repository, &listed.digest).await)?;
+            self.found.extend(bundle.and_then(|bundle| from_bundle(&bundle, digest)));
         }
         Ok(())
+    }
+}
+
+/// Null for a referrer of another sort.
+async fn bundle(repository: &Repository, referrer: &str) -> Result<Value, Error> {
+    let manifest = repository.pull_manifest(referrer).await?;
+    match manifest.layers.iter().find(|layer| layer.media_type.starts_with(BUNDLE)) {
+        Some(layer) => Ok(serde_json::from_slice(&blob(repository, layer).await?).unwrap_or_default()),
+        None => Ok(Value::Null),
     }
 }
 
@@ -134,4 +154,60 @@ async fn blob(repository: &Repository, layer: &Descriptor) -> Result<Vec<u8>, Er
             .ok_or(Fault::InvalidAnswer("it does not match its digest"))
     });
     checked.map_err(|fault| repository.error("pull blob", &layer.digest, fault))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::{
+        collections::HashMap,
+        io::{BufRead, BufReader, Write},
+        net::TcpListener,
+    };
+
+    use serde_json::json;
+
+    use super::*;
+    use crate::Manifest;
+
+    /// Serves each text under the last part of a path.
+    fn serve(texts: HashMap<String, String>) -> String {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let address = listener.local_addr().unwrap().to_string();
+        std::thread::spawn(move || {
+            for mut stream in listener.incoming().flatten() {
+                let lines = BufReader::new(&stream).lines().map_while(Result::ok);
+                let head = Vec::from_iter(lines.take_while(|line| !line.is_empty()));
+                let name = head[0].split(' ').nth(1).unwrap().rsplit('/').next().unwrap();
+                let (code, body) = texts.get(name).map_or((404, ""), |text| (200, text.as_str()));
+                let length = body.len();
+                write!(
+                    stream,
+                    "HTTP/1.1 {code} X\r\nConnection: close\r\nContent-Length: {length}\r\n\r\n{body}"
+                )
+                .unwrap();
+            }
+        });
+        address
+    }
+
+    #[tokio::test]
+    async fn a_referrer_that_is_missing_or_broken_hides_no_later_signature() {
+        let image = digest_of(b"image");
+        let subject = json!({ "digest": { "sha256": image.strip_prefix("sha256:") } });
+        let payload = STANDARD.encode(json!({ "predicateType": SIGNING, "subject": [subject] }).to_string());
+        let bundle =
+            json!({ "dsseEnvelope": { "payload": payload, "signatures": [{ "sig": "AAAA" }] } }).to_string();
+        let layer = Descriptor::of(BUNDLE, bundle.as_bytes());
+        let manifest = json!(Manifest::new(layer.clone(), vec![layer])).to_string();
+        let referrers =
+            ["missing", "broken", &manifest].map(|text| json!({ "digest": digest_of(text.as_bytes()) }));
+        let mut texts =
+            HashMap::from([bundle, manifest, "broken".into()].map(|text| (digest_of(text.as_bytes()), text)));
+        texts.insert(image.clone(), json!({ "manifests": referrers }).to_string());
+
+        let name = format!("{}/a@{image}", serve(texts)).parse().unwrap();
+        let signatures = CosignSignatures::fetch(&Access::default(), &name, &image).await;
+        assert_eq!(signatures.found.len(), 1);
+        assert!(signatures.trouble.unwrap().contains(&digest_of(b"broken")));
+    }
 }
