@@ -30,8 +30,9 @@ pub struct PodTrouble {
 struct Seen {
     /// By name, with the UID.
     troubled: BTreeMap<String, (String, PodTrouble)>,
-    /// The latest warning about each pod, by its UID. A volume that cannot be mounted shows nowhere else.
-    warnings: HashMap<String, String>,
+    /// The latest warning about each pod, by its UID, after the event's name. A volume that cannot be mounted shows
+    /// nowhere else.
+    warnings: HashMap<String, (String, String)>,
     told: Option<PodTrouble>,
 }
 
@@ -88,18 +89,25 @@ impl Seen {
 
     fn warning_changed(&mut self, change: &Change) {
         match change {
+            Change::Listing => self.warnings.clear(),
             Change::Put(event) if event.text("/reason") != "FailedScheduling" => {
                 let warning = format!("{}: {}", event.text("/reason"), event.text("/message"));
-                self.warnings.insert(event.text("/involvedObject/uid").to_owned(), one_line(&warning, 300));
+                let latest = (event.text("/metadata/name").to_owned(), one_line(&warning, 300));
+                self.warnings.insert(event.text("/involvedObject/uid").to_owned(), latest);
             }
-            Change::Gone(event) => drop(self.warnings.remove(event.text("/involvedObject/uid"))),
+            Change::Gone(event) => {
+                let pod = event.text("/involvedObject/uid");
+                if self.warnings.get(pod).is_some_and(|(name, _)| name == event.text("/metadata/name")) {
+                    self.warnings.remove(pod);
+                }
+            }
             _ => {}
         }
     }
 
     fn worst(&self) -> Option<PodTrouble> {
         let explained = self.troubled.values().map(|(uid, trouble)| match self.warnings.get(uid) {
-            Some(warning) if !trouble.is_fault => PodTrouble {
+            Some((_, warning)) if !trouble.is_fault => PodTrouble {
                 cause: format!("{} ({warning})", trouble.cause),
                 is_fault: true,
                 ..trouble.clone()
@@ -181,5 +189,19 @@ mod tests {
             json!({ "involvedObject": { "uid": "a" }, "reason": "FailedMount", "message": "no secret" });
         seen.warning_changed(&Change::Put(event));
         assert_eq!(told(&seen), "a has yet to start on Node/n (FailedMount: no secret)");
+    }
+
+    #[test]
+    fn a_warning_outlasts_an_older_one_but_not_a_list_that_lacks_it() {
+        let mut seen = Seen::default();
+        let event =
+            |name| json!({ "metadata": { "name": name }, "involvedObject": { "uid": "a" }, "reason": name });
+        seen.pod_changed(&pod("a", json!({})));
+        for change in [Change::Put(event("Old")), Change::Put(event("New")), Change::Gone(event("Old"))] {
+            seen.warning_changed(&change);
+        }
+        assert!(seen.worst().unwrap().cause.contains("New"));
+        seen.warning_changed(&Change::Listing);
+        assert!(!seen.worst().unwrap().is_fault);
     }
 }
