@@ -4,6 +4,7 @@ mod approval;
 pub mod aws;
 mod azure;
 mod conformance;
+mod connections;
 mod definitions;
 mod faults;
 pub mod fleet;

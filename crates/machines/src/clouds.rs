@@ -7,7 +7,7 @@ use boatswain_api::{
     machines::{Json, ProviderSpec, names},
     text::one_line,
 };
-use boatswain_cloud::{Cloud, CloudError, Credentials, ErrorClass, Needs, Provider, Providers};
+use boatswain_cloud::{Cloud, CloudError, CloudScope, Credentials, ErrorClass, Needs, Provider, Providers};
 use k8s_openapi::api::core::v1::Secret;
 use parking_lot::Mutex;
 use serde_json::Value;
@@ -25,6 +25,7 @@ struct Connection {
     credentials: Credentials,
     outcome: Result<Arc<dyn Cloud>, CloudError>,
     made: Instant,
+    last_asked: Instant,
 }
 
 /// A providerSpec whose provider this program has.
@@ -95,13 +96,31 @@ impl Clouds {
                 && (held.outcome.is_ok() || held.made.elapsed() < FAILURE_LIFETIME)
         };
         let connection = match slot.take().filter(serves) {
-            Some(held) => held,
+            Some(held) => Connection { last_asked: Instant::now(), ..held },
             None => {
                 let outcome = spec.provider.connect(&needs.region, &credentials).await;
-                Connection { credentials, outcome, made: Instant::now() }
+                Connection { credentials, outcome, made: Instant::now(), last_asked: Instant::now() }
             }
         };
         slot.insert(connection).outcome.clone().map_err(|error| cloud_blocker(&subject, &error))
+    }
+
+    /// Forgets the credentials that nobody has asked for in so long, but for those that reach a needed account.
+    /// The polls of an account end with its last connection.
+    pub(crate) fn close_idle(&self, idle: Duration, is_needed: impl Fn(&CloudScope) -> bool) {
+        self.connections.lock().retain(|(_, region, secret), slot| {
+            let is_asked_for = Arc::strong_count(slot) > 1;
+            let is_of_use = |held: &Connection| {
+                held.last_asked.elapsed() < idle
+                    || held.outcome.as_ref().is_ok_and(|cloud| is_needed(cloud.scope()))
+            };
+            let stays =
+                is_asked_for || slot.try_lock().is_ok_and(|held| held.as_ref().is_some_and(is_of_use));
+            if !stays {
+                tracing::info!(region, secret, "closing a cloud connection that no Machine or set uses");
+            }
+            stays
+        });
     }
 }
 

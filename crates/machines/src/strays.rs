@@ -30,8 +30,12 @@ use crate::{
     context::{Context, MACHINES_BY_INSTANCE, NODES_BY_INSTANCE},
 };
 
-/// The key for the list itself. Every other is a MachineSet's.
+/// The key for the list itself.
 const LIST: &str = "list";
+/// The key for closing idle connections. Any other is a MachineSet's.
+const IDLE: &str = "idle";
+/// An account is searched for this many times `gone_after` when its last Machine has left, which may leave a VM behind.
+const LINGERING: u32 = 12;
 /// Keeps the ConfigMap well under its limit. The others come to light as these are removed.
 const LISTED: usize = 1000;
 
@@ -76,12 +80,25 @@ pub(crate) async fn run(context: Arc<Context>) -> Infallible {
     ];
     let reconcile = |key: String| {
         let reporter = reporter.clone();
-        async move { if key == LIST { reporter.report().await } else { Ok(reporter.survey(&key).await) } }
+        async move {
+            match key.as_str() {
+                LIST => reporter.report().await,
+                IDLE => Ok(reporter.close_idle()),
+                set => Ok(reporter.survey(set).await),
+            }
+        }
     };
+    queue.add(IDLE);
     queue.work(4, reconcile).await
 }
 
 impl Reporter {
+    fn close_idle(&self) -> Next {
+        let Context { clouds, inventory, settings, .. } = &*self.context;
+        clouds.close_idle(settings.gone_after * LINGERING, |scope| inventory.serves_machines(scope));
+        Next::After(settings.gone_after)
+    }
+
     /// Has a set's account listed even while it has no Machines.
     async fn survey(&self, key: &str) -> Next {
         let Some(set) = self.sets.get(key) else { return Next::OnChange };

@@ -128,6 +128,11 @@ impl Ledger {
         }
     }
 
+    pub(super) fn has_machines(&self) -> bool {
+        let mut holders = self.entries.values().flat_map(|entry| &entry.holders);
+        holders.any(|(holder, _)| !holder.starts_with(NODE_HOLDER))
+    }
+
     pub(super) fn without_machine(&self, clusters: &BTreeSet<String>) -> Vec<Arc<Vm>> {
         let is_for_nodes =
             |entry: &&Entry| entry.holders.iter().all(|(holder, _)| holder.starts_with(NODE_HOLDER));

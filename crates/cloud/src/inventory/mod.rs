@@ -190,6 +190,14 @@ impl Inventory {
         Some((books.connection()?, books.ledger.without_machine(&books.clusters)))
     }
 
+    /// Whether a Machine follows a VM there, or the polls still show one of the clusters' that has no Machine.
+    pub fn serves_machines(&self, scope: &CloudScope) -> bool {
+        let Some(region) = self.state.lock().regions.get(scope).cloned() else { return false };
+        let Books { ledger, clusters, .. } = &*region.books.lock();
+        ledger.has_machines()
+            || ledger.failure(false).is_none() && !ledger.without_machine(clusters).is_empty()
+    }
+
     fn region(&self, cloud: &Arc<dyn Cloud>, cluster: Option<&str>) -> Arc<Region> {
         let region = {
             let State { regions, polls, .. } = &mut *self.state.lock();
