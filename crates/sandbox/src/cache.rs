@@ -11,6 +11,7 @@ use crate::util;
 
 const COMPLETE: &str = ".complete";
 
+/// The folder for tools, images and sandboxes: `BOATSWAIN_CACHE`, or else `boatswain` in the user's cache.
 pub fn root() -> Result<PathBuf> {
     let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
     let root = variable("BOATSWAIN_CACHE")

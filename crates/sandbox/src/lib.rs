@@ -30,13 +30,15 @@ mod supervisor;
 mod tools;
 mod util;
 
+pub use cache::root as cache_dir;
 pub use cloud::{Console, LocalProvider, LocalVm, VmMode};
 pub use cluster::{KUBEADM_BOOTSTRAP_GROUP, Server};
 pub use host::{HostOptions, SandboxHost, can_run_hosts};
 pub use neighbour::Neighbour;
-pub use profile::BUSYBOX_IMAGE;
+pub use process::find as find_program;
+pub use profile::{BUSYBOX_IMAGE, file_url};
 pub use registry::SandboxRegistry;
 pub use sandbox::{Options, Sandbox};
 pub use services::router_programs;
-pub use simulated::{KubeletErrands, KubeletOptions, SIMULATED_LABEL, SimulatedKubelet};
+pub use simulated::{KubeletErrands, KubeletOptions, SimulatedKubelet};
 pub use tools::powershell;

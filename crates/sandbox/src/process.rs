@@ -76,6 +76,7 @@ pub fn search_path() -> OsString {
     path
 }
 
+/// Finds a program on `PATH`, or in the system folders that an ordinary user's lacks.
 pub fn find(program: &str) -> Option<PathBuf> {
     env::split_paths(&search_path()).filter(|dir| dir.is_absolute()).map(|dir| dir.join(program)).find(
         |path| path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0),

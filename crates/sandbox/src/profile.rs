@@ -59,7 +59,8 @@ fn add(component: Component, source: &Path, copy: &Path) -> Result<Artifact> {
     Ok(Artifact { component, os: Os::Linux, arch, url: file_url(copy), sha256 })
 }
 
-fn file_url(path: &Path) -> String {
+/// The URL by which a kit names the file at an absolute path.
+pub fn file_url(path: &Path) -> String {
     let mut url = "file://".to_owned();
     for &byte in path.as_os_str().as_bytes() {
         if byte.is_ascii_alphanumeric() || b"/-._~".contains(&byte) {

@@ -25,7 +25,7 @@ use crate::cluster::pki::{Endpoint, Identity};
 use crate::util;
 
 /// The label, with the value `true`, on every simulated Node.
-pub const SIMULATED_LABEL: &str = "boatswain.dev/simulated";
+const SIMULATED_LABEL: &str = "boatswain.dev/simulated";
 /// What each Node says that it has.
 pub const CPUS: u32 = 4;
 pub const MEMORY_GIB: u64 = 16;

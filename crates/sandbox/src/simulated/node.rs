@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use boatswain_nodes::is_ready;
 use jiff::Timestamp;
 use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::api::core::v1::Node;
@@ -74,11 +75,6 @@ pub async fn renew_lease(kubelet: &Kubelet, client: &Client, node: &Node) -> Res
     let leases = Api::<Lease>::namespaced(client.clone(), "kube-node-lease");
     let renewed = leases.patch(name, &PatchParams::apply("kubelet").force(), &Patch::Apply(lease)).await;
     renewed.map(drop).with_context(|| format!("cannot renew the Lease {name}"))
-}
-
-fn is_ready(node: &Node) -> bool {
-    let mut conditions = node.status.iter().flat_map(|status| status.conditions.iter().flatten());
-    conditions.any(|condition| condition.type_ == "Ready" && condition.status == "True")
 }
 
 async fn report_ready(kubelet: &Kubelet, client: &Client, version: &str) -> Result<Node> {

@@ -1,14 +1,12 @@
 //! The moto process, and calls straight to it.
 
-use std::env;
-use std::path::PathBuf;
 use std::process::Stdio;
 
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::{Child, Command};
 
 use super::wire::{Answer, Call};
-use crate::skip;
+use crate::skip::skip_except_in_ci;
 
 pub(super) struct Moto {
     url: String,
@@ -19,17 +17,13 @@ pub(super) struct Moto {
 impl Moto {
     /// Nothing, after a reported skip, if it is not installed.
     pub async fn start() -> Option<Self> {
-        let python = cache().join("moto/bin/python");
-        if !cache().join("moto/requirements.txt").exists() {
-            assert!(
-                env::var_os("CI").is_none_or(|ci| ci.is_empty()),
-                "moto is not installed, and CI must run every test"
-            );
-            skip("moto is not installed; run scripts/setup.sh test");
+        let home = boatswain_sandbox::cache_dir().expect("cannot find the cache").join("moto");
+        if !home.join("requirements.txt").exists() {
+            skip_except_in_ci("moto is not installed (`scripts/setup.sh test` installs it)");
             return None;
         }
         // With no environment of ours, it can find neither real credentials nor a proxy.
-        let mut process = Command::new(python)
+        let mut process = Command::new(home.join("bin/python"))
             .args(["-I", "-c", include_str!("serve.py")])
             .env_clear()
             .env("AWS_EC2_METADATA_DISABLED", "true")
@@ -62,10 +56,4 @@ impl Moto {
             body: response.text().await.expect("moto's answer broke off"),
         }
     }
-}
-
-fn cache() -> PathBuf {
-    let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-    let base = variable("XDG_CACHE_HOME").or_else(|| Some(env::home_dir()?.join(".cache")));
-    variable("BOATSWAIN_CACHE").or_else(|| Some(base?.join("boatswain"))).expect("set BOATSWAIN_CACHE")
 }

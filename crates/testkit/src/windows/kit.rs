@@ -1,12 +1,11 @@
 //! A kit for Windows, whose programs are the markers that the stand-in runs as fakes.
 
 use std::fs;
-use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use anyhow::Result;
 use boatswain_api::{Arch, Artifact, Component, HostProfile, HostProfileSpec, Kit, Os, windows};
-use boatswain_sandbox::Sandbox;
+use boatswain_sandbox::{Sandbox, file_url};
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use sha2::{Digest, Sha256};
@@ -57,12 +56,4 @@ fn archive(folder: &str, programs: &[&str]) -> Result<Vec<u8>> {
         archive.append_data(&mut header, format!("{folder}{program}.exe"), content.as_slice())?;
     }
     Ok(archive.into_inner()?.finish()?)
-}
-
-fn file_url(path: &Path) -> String {
-    let escape = |&byte: &u8| {
-        let plain = byte.is_ascii_alphanumeric() || b"/-._~".contains(&byte);
-        if plain { char::from(byte).to_string() } else { format!("%{byte:02X}") }
-    };
-    format!("file://{}", path.as_os_str().as_bytes().iter().map(escape).collect::<String>())
 }
