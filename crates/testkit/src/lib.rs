@@ -10,9 +10,11 @@
 
 pub mod aws;
 pub mod azure;
+mod form;
 mod hold;
 mod proxy;
 mod registry;
+mod serving;
 mod skip;
 mod wait;
 mod web_proxy;

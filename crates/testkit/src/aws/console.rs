@@ -3,6 +3,7 @@
 use super::server::Server;
 use super::wire::{self, Call, element};
 use super::{IMAGE, REGION, ZONE};
+use crate::form;
 
 /// One account's console.
 pub struct Console<'a> {
@@ -43,7 +44,7 @@ impl Console<'_> {
             service: service.to_owned(),
             account: self.account.to_owned(),
             region: REGION.to_owned(),
-            parameters: wire::decode(&format!("{form}&Version={version}")),
+            parameters: form::decode(&format!("{form}&Version={version}")),
             error: None,
         };
         let answer = self.server.moto.ask(&call).await;

@@ -24,6 +24,7 @@ use self::server::Server;
 pub use self::wire::{Call, element};
 use crate::hold::Gate;
 pub use crate::hold::{Hold, Stage};
+use crate::serving;
 
 /// The usual account.
 pub const ACCOUNT: &str = "111111111111";
@@ -44,15 +45,12 @@ pub struct AwsStandIn {
 impl AwsStandIn {
     /// Serves on a loopback listener. Without moto, a reported skip.
     pub async fn start(listener: std::net::TcpListener) -> Option<Self> {
-        let address = listener.local_addr().expect("the listener has no address");
-        assert!(address.ip().is_loopback(), "the stand-in serves loopback only");
-        listener.set_nonblocking(true).expect("cannot make the listener non-blocking");
-        let listener = tokio::net::TcpListener::from_std(listener).expect("cannot register the listener");
+        let (address, listener) = serving::on_loopback(listener);
         let (identities, ec2, log, fates, gates, turn) = Default::default();
         let server =
             Arc::new(Server { moto: Moto::start().await?, identities, ec2, log, fates, gates, turn });
-        let mut task = JoinSet::new();
-        task.spawn(Arc::clone(&server).accept(listener));
+        let (mut task, shared) = (JoinSet::new(), Arc::clone(&server));
+        task.spawn(serving::accept(listener, move |request| Arc::clone(&shared).serve(request)));
         Some(Self { url: format!("http://{address}"), server, _task: task })
     }
 

@@ -6,6 +6,7 @@ use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::{Child, Command};
 
 use super::wire::{Answer, Call};
+use crate::form;
 use crate::skip::skip_except_in_ci;
 
 pub(super) struct Moto {
@@ -46,7 +47,7 @@ impl Moto {
     pub async fn ask(&self, call: &Call) -> Answer {
         let scope =
             format!("AWS4-HMAC-SHA256 Credential=any/20260101/{}/{}/aws4_request", call.region, call.service);
-        let request = self.http.post(&self.url).body(call.body());
+        let request = self.http.post(&self.url).body(form::encode(&call.parameters));
         let request = request.header("content-type", "application/x-www-form-urlencoded");
         let request = request.header("authorization", format!("{scope}, SignedHeaders=host, Signature=0"));
         let response = request.header("x-moto-account-id", &call.account).send().await;

@@ -7,18 +7,14 @@ use std::sync::Arc;
 use bytes::Bytes;
 use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
-use hyper::server::conn::http1;
-use hyper::service::service_fn;
 use hyper::{Request, Response};
-use hyper_util::rt::TokioIo;
 use parking_lot::Mutex;
-use tokio::net::TcpListener;
-use tokio::task::JoinSet;
 
 use super::ec2::{self, Ec2};
 use super::identity::Identities;
 use super::moto::Moto;
 use super::wire::{self, Answer, Call};
+use crate::form;
 use crate::hold::{Gate, Stage};
 
 /// What becomes of one call.
@@ -54,20 +50,10 @@ pub(super) struct Server {
 }
 
 impl Server {
-    pub async fn accept(self: Arc<Self>, listener: TcpListener) {
-        let mut connections = JoinSet::new();
-        while let Ok((stream, _)) = listener.accept().await {
-            while connections.try_join_next().is_some() {}
-            let server = Arc::clone(&self);
-            let service = service_fn(move |request| Arc::clone(&server).serve(request));
-            connections.spawn(http1::Builder::new().serve_connection(TokioIo::new(stream), service));
-        }
-    }
-
-    async fn serve(self: Arc<Self>, request: Request<Incoming>) -> io::Result<Response<Full<Bytes>>> {
+    pub async fn serve(self: Arc<Self>, request: Request<Incoming>) -> io::Result<Response<Full<Bytes>>> {
         let (head, body) = request.into_parts();
         let body = body.collect().await.map_err(io::Error::other)?.to_bytes();
-        let mut call = Call { parameters: wire::decode(&String::from_utf8_lossy(&body)), ..Call::default() };
+        let mut call = Call { parameters: form::decode(&String::from_utf8_lossy(&body)), ..Call::default() };
         let verdict = self.identities.lock().authenticate(&mut call, &head, &body);
         // A call that has arrived goes on even if its caller dies.
         let answer = tokio::spawn(async move {

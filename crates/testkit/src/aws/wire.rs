@@ -32,12 +32,6 @@ impl Call {
         self.parameters.insert(name.to_owned(), value.to_owned());
     }
 
-    pub(super) fn body(&self) -> String {
-        let mut url = scratch_url();
-        url.query_pairs_mut().extend_pairs(&self.parameters);
-        url.query().unwrap_or_default().to_owned()
-    }
-
     pub(super) fn refuse(&self, status: u16, code: &str, message: &str) -> Answer {
         let error = format!("<Error><Code>{code}</Code><Message>{message}</Message></Error>");
         let id = rand::random::<u64>();
@@ -53,17 +47,6 @@ impl Call {
 pub(super) struct Answer {
     pub status: u16,
     pub body: String,
-}
-
-pub(super) fn decode(form: &str) -> BTreeMap<String, String> {
-    let mut url = scratch_url();
-    url.set_query(Some(form));
-    url.query_pairs().into_owned().collect()
-}
-
-/// Only for its codec of forms.
-fn scratch_url() -> reqwest::Url {
-    "form:".parse().expect("a bare scheme is a URL")
 }
 
 /// The content of the first element called `name`, which must not hold another of that name.

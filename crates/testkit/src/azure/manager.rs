@@ -5,8 +5,9 @@ use serde_json::{Value, json};
 
 use super::route::{Kind, Subject, group_id};
 use super::store::{Operation, Resource, Store};
-use super::wire::{Answer, Call, Outcome, encode, refusal, require, same, text};
+use super::wire::{Answer, Call, Outcome, refusal, require, same, text};
 use super::{machines, network, schema, sizes};
+use crate::form::encode;
 
 /// A call, with what else its answer depends on.
 pub(super) struct Ask<'a> {

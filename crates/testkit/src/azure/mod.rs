@@ -34,6 +34,7 @@ use self::server::Server;
 pub use self::wire::Call;
 use crate::hold::Gate;
 pub use crate::hold::{Hold, Stage};
+use crate::serving;
 
 /// The tenant of every application.
 pub const TENANT: &str = "7e4a4700-0000-4000-8000-00000000000a";
@@ -57,13 +58,10 @@ pub struct AzureStandIn {
 impl AzureStandIn {
     /// Serves on a loopback listener.
     pub fn start(listener: std::net::TcpListener) -> Self {
-        let address = listener.local_addr().expect("the listener has no address");
-        assert!(address.ip().is_loopback(), "the stand-in serves loopback only");
-        listener.set_nonblocking(true).expect("cannot make the listener non-blocking");
-        let listener = tokio::net::TcpListener::from_std(listener).expect("cannot register the listener");
+        let (address, listener) = serving::on_loopback(listener);
         let server = Arc::new(Server { url: format!("http://{address}"), ..Server::default() });
-        let mut task = JoinSet::new();
-        task.spawn(Arc::clone(&server).accept(listener));
+        let (mut task, shared) = (JoinSet::new(), Arc::clone(&server));
+        task.spawn(serving::accept(listener, move |request| Arc::clone(&shared).serve(request)));
         let azure = Self { server, _task: task };
         azure.set_page_size(3);
         for subscription in [SUBSCRIPTION, OTHER_SUBSCRIPTION] {

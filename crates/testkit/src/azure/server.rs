@@ -9,20 +9,16 @@ use bytes::Bytes;
 use http::HeaderMap;
 use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
-use hyper::server::conn::http1;
-use hyper::service::service_fn;
 use hyper::{Request, Response};
-use hyper_util::rt::TokioIo;
 use parking_lot::{Mutex, MutexGuard};
 use serde_json::json;
-use tokio::net::TcpListener;
-use tokio::task::JoinSet;
 
 use super::entra::Entra;
 use super::manager::{self, Ask};
 use super::route::{Route, route};
 use super::store::Store;
-use super::wire::{self, Answer, Call, Outcome, guid, refusal};
+use super::wire::{Answer, Call, Outcome, guid, refusal};
+use crate::form;
 use crate::hold::{Gate, Stage};
 
 /// What becomes of one call.
@@ -65,17 +61,7 @@ impl Server {
         store
     }
 
-    pub async fn accept(self: Arc<Self>, listener: TcpListener) {
-        let mut connections = JoinSet::new();
-        while let Ok((stream, _)) = listener.accept().await {
-            while connections.try_join_next().is_some() {}
-            let server = Arc::clone(&self);
-            let service = service_fn(move |request| Arc::clone(&server).serve(request));
-            connections.spawn(http1::Builder::new().serve_connection(TokioIo::new(stream), service));
-        }
-    }
-
-    async fn serve(self: Arc<Self>, request: Request<Incoming>) -> io::Result<Response<Full<Bytes>>> {
+    pub async fn serve(self: Arc<Self>, request: Request<Incoming>) -> io::Result<Response<Full<Bytes>>> {
         let (head, body) = request.into_parts();
         let body = body.collect().await.map_err(io::Error::other)?.to_bytes();
         let (action, route) = route(head.method.as_str(), head.uri.path()).unzip();
@@ -86,7 +72,7 @@ impl Server {
         let call = Call {
             action: action.unwrap_or_default(),
             path: head.uri.path().to_owned(),
-            parameters: wire::decode(&form),
+            parameters: form::decode(&form),
             body: serde_json::from_slice(&body).unwrap_or_default(),
             error: None,
         };

@@ -2,8 +2,9 @@
 
 use reqwest::Method;
 
-use super::wire::{encode, text};
+use super::wire::text;
 use super::*;
+use crate::form::encode;
 
 struct Caller {
     azure: AzureStandIn,

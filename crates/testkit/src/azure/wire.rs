@@ -94,19 +94,3 @@ pub(super) fn guid() -> String {
     let [a, b, c, d, e, f, g, h] = rand::random::<[u16; 8]>();
     format!("{a:04x}{b:04x}-{c:04x}-{d:04x}-{e:04x}-{f:04x}{g:04x}{h:04x}")
 }
-
-pub(super) fn decode(form: &str) -> BTreeMap<String, String> {
-    let mut url = scratch_url();
-    url.set_query(Some(form));
-    url.query_pairs().into_owned().collect()
-}
-
-pub(super) fn encode(parameters: &BTreeMap<String, String>) -> String {
-    let mut url = scratch_url();
-    url.query_pairs_mut().extend_pairs(parameters);
-    url.query().unwrap_or_default().to_owned()
-}
-
-fn scratch_url() -> reqwest::Url {
-    reqwest::Url::parse("http://localhost/").expect("this is a URL")
-}

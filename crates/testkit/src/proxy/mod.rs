@@ -23,6 +23,7 @@ pub use self::faults::{Failure, Outage};
 use self::faults::{Hold, RandomFailures};
 pub use self::log::{Class, LoggedRequest};
 use self::relay::Relay;
+use crate::serving;
 
 /// A running proxy. It works on the runtime that started it, and stops when dropped.
 pub struct FaultProxy {
@@ -36,13 +37,7 @@ impl FaultProxy {
     /// Serves plain HTTP on a loopback listener. Of `upstream`, only the address and the trust are used:
     /// each request has the rights of its own `Authorization` header.
     pub async fn start(listener: std::net::TcpListener, upstream: kube::Config) -> Self {
-        let address = listener.local_addr().expect("the listener has no address");
-        assert!(
-            address.ip().is_loopback(),
-            "tokens cross the fault proxy in the clear, so it serves loopback only"
-        );
-        listener.set_nonblocking(true).expect("cannot make the listener non-blocking");
-        let listener = tokio::net::TcpListener::from_std(listener).expect("cannot register the listener");
+        let (address, listener) = serving::on_loopback(listener);
 
         // Fails only if the test has installed a provider already.
         let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
