@@ -98,9 +98,9 @@ pub async fn approved(node: &Api<Csr>, names: (&str, &str), admin: &Api<Csr>) ->
     let mut changes = pin!(admin.watch(&WatchParams::default(), &version.unwrap()).await.unwrap());
     let name = file(node, names).await.name_any();
     let stored = Instant::now();
-    while !matches!(changes.try_next().await.unwrap(), Some(WatchEvent::Modified(csr)) if csr.name_any() == name)
-    {
-    }
+    let is_approval =
+        |change: WatchEvent<Csr>| matches!(change, WatchEvent::Modified(csr) if csr.name_any() == name);
+    while !is_approval(changes.try_next().await.unwrap().expect("the watch ended before the approval")) {}
     let took = stored.elapsed();
     issued(admin, &name).await;
     took

@@ -9,7 +9,7 @@ use crate::world::{PROGRAM, take_turn};
 async fn the_demo_runs_to_its_end_from_an_empty_folder() {
     let _turn = take_turn(false).await;
     let mut demo = tokio::process::Command::new(PROGRAM);
-    let output = demo.args(["sandbox", "demo"]).current_dir("/").output().await.unwrap();
+    let output = demo.args(["sandbox", "demo"]).current_dir("/").kill_on_drop(true).output().await.unwrap();
     let text = String::from_utf8_lossy(&output.stdout);
     assert!(output.status.success(), "{text}{}", String::from_utf8_lossy(&output.stderr));
     let expected =

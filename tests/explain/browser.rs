@@ -4,11 +4,14 @@ use std::{
     io::{BufRead, BufReader, Write},
     path::Path,
     process::{Child, ChildStdout, Command, Stdio},
+    time::{Duration, Instant},
 };
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use boatswain_testkit::{require_tool, skip};
 use serde_json::{Value, json};
+
+const LOAD_LIMIT: Duration = Duration::from_secs(180);
 
 pub struct Browser {
     process: Child,
@@ -61,7 +64,10 @@ impl Browser {
         );
         browser.news.clear();
         browser.call("Page.navigate", json!({ "url": format!("file://{}", page.display()) }));
-        while browser.evaluate("location.protocol + document.readyState") != "file:complete" {}
+        let began = Instant::now();
+        while browser.evaluate("location.protocol + document.readyState") != "file:complete" {
+            assert!(began.elapsed() < LOAD_LIMIT, "the page does not load: {:#?}", browser.news);
+        }
         Some(browser)
     }
 

@@ -3,7 +3,7 @@
 mod extended {
     use boatswain_api::machines::{Machine, MachinePhase, names};
     use boatswain_testkit::eventually;
-    use futures::future::join_all;
+    use futures::future::try_join_all;
     use k8s_openapi::api::coordination::v1::Lease;
     use kube::{
         Api,
@@ -116,7 +116,7 @@ mod extended {
             })
             .await;
         };
-        join_all(vms[..4].iter().map(|vm| console.destroy(&vm.id))).await;
+        try_join_all(vms[..4].iter().map(|vm| console.destroy(&vm.id))).await.unwrap();
         frozen(4).await;
         drop(controller);
         let _controller = world.machine_controller();

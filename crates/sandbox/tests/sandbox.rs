@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 use std::fs;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
@@ -156,10 +157,10 @@ async fn the_command_line_keeps_a_whole_sandbox_and_removes_an_interrupted_one()
     let dir = Path::new(report["kubeconfig"].as_str().unwrap()).parent().unwrap();
     assert!(stdout(&mut sandbox("exec", "-- true")).unwrap_err().contains("is not running"));
 
-    let mut up = sandbox("up", "--simulated --hosts 10000").stderr(Stdio::null()).spawn().unwrap();
+    let mut up = tokio::process::Command::from(sandbox("up", "--simulated --hosts 10000"));
+    let mut up = up.stderr(Stdio::null()).kill_on_drop(true).spawn().unwrap();
     eventually("its first process", async || processes_of(dir).pop()).await;
-    up.kill().unwrap();
-    up.wait().unwrap();
+    up.kill().await.unwrap();
     eventually("the sandbox to go", async || (!dir.exists()).then_some(())).await;
     assert_eq!(processes_of(dir), [] as [PathBuf; 0]);
 }
@@ -167,7 +168,9 @@ async fn the_command_line_keeps_a_whole_sandbox_and_removes_an_interrupted_one()
 #[tokio::test(flavor = "multi_thread")]
 async fn hosts_are_separate_machines_that_keep_their_disks() {
     if let Err(reason) = can_run_hosts() {
-        return eprintln!("skipped: {reason}");
+        // The test harness captures `eprintln!`, but not the stream itself.
+        let line = format!("skipped: the test of real hosts: {reason}\n");
+        return std::io::stderr().write_all(line.as_bytes()).unwrap();
     }
     let sandbox = Sandbox::up(options("hosts", false)).await.unwrap();
     let (bare, preinstalled) = tokio::try_join!(

@@ -1,8 +1,10 @@
 //! Holds one call to a cloud's stand-in until the test lets it go.
 
-use std::time::Duration;
+use std::convert::Infallible;
 
 use tokio::sync::oneshot;
+
+use crate::eventually;
 
 /// Where a call is held.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,8 +24,8 @@ pub struct Hold {
 impl Hold {
     /// Waits for the call.
     pub async fn reached(&mut self) {
-        let reached = tokio::time::timeout(Duration::from_secs(180), &mut self.reached).await;
-        reached.expect("the call that was to be held never came").expect("the hold was replaced");
+        let arrival = async || Ok::<_, Infallible>((&mut self.reached).await);
+        eventually("the call that is to be held", arrival).await.expect("the hold was replaced");
     }
 
     /// Lets it go on, even if its caller has died.
