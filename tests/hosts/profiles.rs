@@ -1,8 +1,6 @@
 //! What a profile puts on a host and its Node.
 
 mod extended {
-    use std::{path::Path, process::Stdio};
-
     use boatswain_sandbox::BUSYBOX_IMAGE;
     use boatswain_testkit::{eventually, require_tool};
     use serde_json::json;
@@ -49,21 +47,10 @@ mod extended {
 
     #[tokio::test(flavor = "multi_thread")]
     async fn a_kit_comes_from_a_registry_and_an_image_through_a_mirror() {
-        let Some(registry) = require_tool("docker-registry") else { return };
+        let Some(_) = require_tool("docker-registry") else { return };
         let Some(world) = World::real().await else { return };
         let host = world.boot().await;
-        let config = json!({
-            "version": "0.1", "http": {"addr": "0.0.0.0:5000"},
-            "storage": {"filesystem": {"rootdirectory": world.path("registry")}},
-        });
-        let mut serve = tokio::process::Command::from(world.sandbox.command(registry));
-        serve
-            .args(["serve", &world.file("registry.yaml", config.to_string())])
-            .stdout(Stdio::null())
-            .stderr(Stdio::null());
-        let _registry = serve.kill_on_drop(true).spawn().unwrap();
-        let probe = ["-c", ": </dev/tcp/127.0.0.1/5000"];
-        eventually("the registry", async || world.run(Path::new("bash"), &probe).await.result()).await;
+        let _registry = world.sandbox.start_registry().await.unwrap();
 
         let mut build: Vec<String> =
             ["kit", "build", "--kubernetes=v1.34.0", "--to=oci://127.0.0.1:5000/kit:1", "-ojson"]
