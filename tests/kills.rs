@@ -38,6 +38,15 @@ impl<'a> Victim<'a> {
         Self { world, start, controller: Some(start(world)) }
     }
 
+    /// Plays a round for each kill point of a scenario that takes this many `writes`. Rounds count from 1.
+    pub async fn kill_in_rounds(&mut self, writes: usize, play: impl AsyncFn(usize)) {
+        let mut killed = false;
+        for (round, point) in (1..).zip(points(writes)) {
+            killed |= self.kill_during(point, play(round)).await;
+        }
+        assert!(killed, "no kill point was reached");
+    }
+
     /// Plays `scenario` to its end, with a kill after write number `point`. Returns whether that write came:
     /// their number varies a little.
     pub async fn kill_during(&mut self, point: usize, scenario: impl Future<Output = ()>) -> bool {

@@ -9,6 +9,7 @@ mod balancer;
 mod controller;
 mod demo;
 mod deploy;
+mod disturbance;
 mod drain;
 mod explain;
 mod hosts;

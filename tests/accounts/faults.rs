@@ -1,15 +1,14 @@
 //! A Node's life ends the same whatever befalls the controller.
 
 mod extended {
-    use std::time::Duration;
-
-    use boatswain_testkit::{Failure, eventually};
+    use boatswain_testkit::eventually;
     use kube::ResourceExt;
     use serde_json::json;
 
     use crate::{
         accounts::rig::*,
-        kills::{Victim, points, seed},
+        disturbance::{assert_disturbed, disturb},
+        kills::Victim,
         world::holds,
     };
 
@@ -49,25 +48,18 @@ mod extended {
         let Some(rig) = Rig::start().await else { return };
         let mut victim = Victim::start(&rig.world, controller);
         play(&rig).await;
-        let mut killed = false;
-        for point in points(rig.world.proxy.writes().len()) {
-            killed |= victim.kill_during(point, play(&rig)).await;
-        }
-        assert!(killed);
+        victim.kill_in_rounds(rig.world.proxy.writes().len(), async |_| play(&rig).await).await;
     }
 
     #[tokio::test(flavor = "multi_thread")]
     async fn it_is_despite_lagging_watches_cut_watches_and_errors() {
         let Some(rig) = Rig::start().await else { return };
-        let (proxy, _running) = (&rig.world.proxy, controller(&rig.world));
+        let _running = controller(&rig.world);
         play(&rig).await;
-        proxy.lag_watches(Duration::from_millis(700));
-        proxy.cut_watches_at_random(seed(), Duration::from_secs(2));
-        proxy.fail_requests(seed(), 0.15, &Failure::ALL);
+        disturb(&rig.world, 700, 0.15);
         for _ in 0..2 {
             play(&rig).await;
         }
-        let failed = proxy.requests().into_iter().filter(|request| matches!(request.status, Some(429 | 500)));
-        assert!(failed.count() >= 3, "the failures did not happen");
+        assert_disturbed(&rig.world);
     }
 }

@@ -1,14 +1,12 @@
 //! Services get the same addresses whatever befalls the controller.
 
 mod extended {
-    use std::time::Duration;
-
-    use boatswain_testkit::Failure;
     use serde_json::json;
 
     use crate::{
         balancer::rig::*,
-        kills::{Victim, points, seed},
+        disturbance::{assert_disturbed, disturb},
+        kills::Victim,
         world::World,
     };
 
@@ -36,25 +34,18 @@ mod extended {
         let world = &installed(World::simulated().await).await;
         let mut victim = Victim::start(world, controller);
         play(world, 0).await;
-        let mut killed = false;
-        for (round, point) in points(world.proxy.writes().len()).into_iter().enumerate() {
-            killed |= victim.kill_during(point, play(world, round + 1)).await;
-        }
-        assert!(killed);
+        victim.kill_in_rounds(world.proxy.writes().len(), async |round| play(world, round).await).await;
     }
 
     #[tokio::test(flavor = "multi_thread")]
     async fn they_are_despite_lagging_watches_cut_watches_and_errors() {
         let world = &installed(World::simulated().await).await;
-        let (proxy, _running) = (&world.proxy, controller(world));
+        let _running = controller(world);
         play(world, 0).await;
-        proxy.lag_watches(Duration::from_millis(500));
-        proxy.cut_watches_at_random(seed(), Duration::from_secs(2));
-        proxy.fail_requests(seed(), 0.2, &Failure::ALL);
+        disturb(world, 500, 0.2);
         for round in 1..=3 {
             play(world, round).await;
         }
-        let failed = proxy.requests().into_iter().filter(|request| matches!(request.status, Some(429 | 500)));
-        assert!(failed.count() >= 3, "the failures did not happen");
+        assert_disturbed(world);
     }
 }

@@ -1,10 +1,8 @@
 //! The controller is killed after each of its writes in turn, and meets a slow and failing API server.
 //! Each time, the end state must equal the undisturbed one.
 
-use std::time::Duration;
-
 use boatswain_sandbox::SandboxHost;
-use boatswain_testkit::{Failure, eventually};
+use boatswain_testkit::eventually;
 use serde_json::json;
 
 use super::{
@@ -12,7 +10,8 @@ use super::{
     upgrades::upgraded,
 };
 use crate::{
-    kills::{Victim, points, seed},
+    disturbance::{assert_disturbed, disturb},
+    kills::{Victim, points},
     world::{World, holds},
 };
 
@@ -110,9 +109,7 @@ async fn weather_a_bad_api_server(stages: &[Stage]) {
     let _controller = world.controller(&[]);
     let baselines = undisturbed(&world, &host, stages).await;
 
-    world.proxy.lag_watches(Duration::from_millis(700));
-    world.proxy.cut_watches_at_random(seed(), Duration::from_secs(2));
-    world.proxy.fail_requests(seed(), 0.15, &Failure::ALL);
+    disturb(&world, 700, 0.15);
     for Baseline { stage, state, .. } in &baselines {
         play(&world, &host, *stage).await;
         eventually("the undisturbed end state", async || {
@@ -121,9 +118,7 @@ async fn weather_a_bad_api_server(stages: &[Stage]) {
         })
         .await;
     }
-    let failed =
-        world.proxy.requests().into_iter().filter(|request| matches!(request.status, Some(409 | 429 | 500)));
-    assert!(failed.count() >= 3, "the failures did not happen");
+    assert_disturbed(&world);
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -1,11 +1,10 @@
 //! One change that swaps, drops and adds entries ends the same whatever befalls the controller.
 
-use std::time::Duration;
-
-use boatswain_testkit::Failure;
-
 use super::*;
-use crate::kills::{Victim, points, seed};
+use crate::{
+    disturbance::{assert_disturbed, disturb},
+    kills::{Victim, points},
+};
 
 /// Two joined Hosts. The first is swapped for its Node's address, and the second for an entry that never
 /// gets a verdict, so neither may go until the map does.
@@ -58,12 +57,8 @@ mod extended {
         add_node(&world, "win-9", "192.0.2.9", json!({})).await;
         let _controller = world.controller(&[]);
         let uids = prepare(&world).await;
-        world.proxy.lag_watches(Duration::from_millis(700));
-        world.proxy.cut_watches_at_random(seed(), Duration::from_secs(2));
-        world.proxy.fail_requests(seed(), 0.15, &Failure::ALL);
+        disturb(&world, 700, 0.15);
         play(&world, &uids).await;
-        let failed =
-            world.proxy.requests().into_iter().filter(|request| matches!(request.status, Some(429 | 500)));
-        assert!(failed.count() >= 3, "the failures did not happen");
+        assert_disturbed(&world);
     }
 }

@@ -1,13 +1,11 @@
 //! A Machine's life ends the same whatever befalls the controller.
 
-use std::time::Duration;
-
 use boatswain_api::machines::MachinePhase;
-use boatswain_testkit::Failure;
 
 use super::{fleet::machine, local};
 use crate::{
-    kills::{Victim, points, seed},
+    disturbance::{assert_disturbed, disturb},
+    kills::Victim,
     world::World,
 };
 
@@ -27,11 +25,7 @@ async fn a_machine_has_one_vm_and_leaves_nothing_after_a_kill_after_a_write() {
     let world = World::simulated().await.with_machines().await.with_local_user_data().await;
     let mut victim = Victim::start(&world, World::machine_controller);
     play(&world).await;
-    let mut killed = false;
-    for point in points(world.proxy.writes().len()) {
-        killed |= victim.kill_during(point, play(&world)).await;
-    }
-    assert!(killed);
+    victim.kill_in_rounds(world.proxy.writes().len(), async |_| play(&world).await).await;
 }
 
 mod extended {
@@ -42,14 +36,10 @@ mod extended {
         let world = World::simulated().await.with_machines().await.with_local_user_data().await;
         let _controller = world.machine_controller();
         play(&world).await;
-        world.proxy.lag_watches(Duration::from_millis(700));
-        world.proxy.cut_watches_at_random(seed(), Duration::from_secs(2));
-        world.proxy.fail_requests(seed(), 0.15, &Failure::ALL);
+        disturb(&world, 700, 0.15);
         for _ in 0..3 {
             play(&world).await;
         }
-        let failed =
-            world.proxy.requests().into_iter().filter(|request| matches!(request.status, Some(429 | 500)));
-        assert!(failed.count() >= 3, "the failures did not happen");
+        assert_disturbed(&world);
     }
 }

@@ -16,7 +16,7 @@ mod extended {
     use serde_json::{Value, json};
 
     use crate::{
-        kills::{Victim, points, seed},
+        kills::{Victim, seed},
         machines::{fleet::machine, lifecycle::node_name, local},
         windows::rig::{FIRST_VERSION, PREPARED},
         world::{World, holds},
@@ -92,11 +92,7 @@ mod extended {
             world.add_machine_key().await;
             let mut victim = Victim::start(&world, World::machine_controller);
             play(&world).await;
-            let mut killed = false;
-            for point in points(world.proxy.writes().len()) {
-                killed |= victim.kill_during(point, play(&world)).await;
-            }
-            assert!(killed);
+            victim.kill_in_rounds(world.proxy.writes().len(), async |_| play(&world).await).await;
         }
     }
 

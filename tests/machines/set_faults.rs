@@ -9,6 +9,7 @@ use serde_json::json;
 
 use super::{fleet::machine_set, local, set_steps::*};
 use crate::{
+    disturbance::assert_disturbed,
     kills::{Victim, points, seed},
     world::World,
 };
@@ -96,8 +97,6 @@ mod extended {
         scale(&world, "workers", 30).await;
         await_members(&world, "workers", 30, &[]).await;
         assert_eq!(deleted(&world), before);
-        let failed =
-            world.proxy.requests().into_iter().filter(|request| matches!(request.status, Some(429 | 500)));
-        assert!(failed.count() >= 3, "the failures did not happen");
+        assert_disturbed(&world);
     }
 }

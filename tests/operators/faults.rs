@@ -1,14 +1,13 @@
 //! An install, an upgrade, a rollback, a removal, a rotation and a change of targets end the same whatever befalls the controller.
 
 mod extended {
-    use std::time::Duration;
-
     use base64::{Engine, engine::general_purpose::STANDARD};
-    use boatswain_testkit::{Failure, eventually};
+    use boatswain_testkit::eventually;
     use serde_json::json;
 
     use crate::{
-        kills::{Victim, points, seed},
+        disturbance::{assert_disturbed, disturb},
+        kills::{Victim, points},
         operators::rig::*,
         world::{World, holds},
     };
@@ -52,12 +51,10 @@ mod extended {
         let (_node, mut victim) = (add_node(world).await, Victim::start(world, controller));
         stock(world).await;
         let before = world.proxy.writes().len();
-        let (states, mut killed) = (play(world, None).await, false);
+        let states = play(world, None).await;
         assert_eq!(states[0], states[2]);
-        for point in points(world.proxy.writes().len() - before) {
-            killed |= victim.kill_during(point, async { drop(play(world, Some(&states)).await) }).await;
-        }
-        assert!(killed);
+        let writes = world.proxy.writes().len() - before;
+        victim.kill_in_rounds(writes, async |_| drop(play(world, Some(&states)).await)).await;
     }
 
     /// Rotates the certificate of `a`, and moves it to `target`.
@@ -124,12 +121,8 @@ mod extended {
         let (.., world) = &start().await;
         stock(world).await;
         let states = play(world, None).await;
-        world.proxy.lag_watches(Duration::from_millis(500));
-        world.proxy.cut_watches_at_random(seed(), Duration::from_secs(2));
-        world.proxy.fail_requests(seed(), 0.1, &Failure::ALL);
+        disturb(world, 500, 0.1);
         play(world, Some(&states)).await;
-        let failed =
-            world.proxy.requests().into_iter().filter(|request| matches!(request.status, Some(429 | 500)));
-        assert!(failed.count() >= 3, "the failures did not happen");
+        assert_disturbed(world);
     }
 }

@@ -1,13 +1,11 @@
 //! A move between releases ends the same whatever befalls the controller.
 
 mod extended {
-    use std::time::Duration;
-
-    use boatswain_testkit::Failure;
     use serde_json::{Value, json};
 
     use crate::{
-        kills::{Victim, points, seed},
+        disturbance::{assert_disturbed, disturb},
+        kills::{Victim, points},
         releases::rig::*,
         world::World,
     };
@@ -74,11 +72,9 @@ mod extended {
         let scene = Scene::install(world).await;
         let installed = world.proxy.writes().len();
         scene.play(world).await;
-        let mut killed = false;
-        for point in points(world.proxy.writes().len() - installed) {
-            killed |= victim.kill_during(point, scene.play(world)).await;
-        }
-        assert!(killed);
+        victim
+            .kill_in_rounds(world.proxy.writes().len() - installed, async |_| scene.play(world).await)
+            .await;
     }
 
     #[tokio::test(flavor = "multi_thread")]
@@ -123,10 +119,12 @@ mod extended {
             let (before, running) = (world.proxy.writes().len(), controller(world));
             play().await;
             drop(running);
+            let mut killed = false;
             for point in points(world.proxy.writes().len() - before) {
                 prepare(is_inherited).await;
-                Victim::start(world, controller).kill_during(point, play()).await;
+                killed |= Victim::start(world, controller).kill_during(point, play()).await;
             }
+            assert!(killed, "no kill point was reached");
         }
     }
 
@@ -135,14 +133,10 @@ mod extended {
         let world = &start().await;
         let (_node, _running) = (add_node(world).await, controller(world));
         let scene = Scene::install(world).await;
-        world.proxy.lag_watches(Duration::from_millis(500));
-        world.proxy.cut_watches_at_random(seed(), Duration::from_secs(2));
-        world.proxy.fail_requests(seed(), 0.2, &Failure::ALL);
+        disturb(world, 500, 0.2);
         for _ in 0..2 {
             scene.play(world).await;
         }
-        let failed =
-            world.proxy.requests().into_iter().filter(|request| matches!(request.status, Some(429 | 500)));
-        assert!(failed.count() >= 3, "the failures did not happen");
+        assert_disturbed(world);
     }
 }

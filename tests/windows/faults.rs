@@ -1,15 +1,16 @@
 //! The controller is killed after its writes and in the middle of its commands, and meets a failing API
 //! server. Each time, the end state must equal the undisturbed one.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::collections::BTreeSet;
 
 use boatswain_api::Flavour;
-use boatswain_testkit::{Failure, eventually};
+use boatswain_testkit::eventually;
 use rand::{SeedableRng, rngs::StdRng, seq::SliceRandom};
 
 use super::rig::{FIRST_VERSION, NEXT_VERSION, PREPARED, Rig};
 use crate::{
     controller::Controller,
+    disturbance::{assert_disturbed, disturb},
     hosts::{differences, upgraded},
     kills::{seed, tries_every_point},
     world::holds,
@@ -188,12 +189,11 @@ mod extended {
         let Some(rig) = Rig::start(Flavour::OpenShift, PREPARED).await else { return };
         let _controller = rig.world.controller(&[]);
         let baselines = undisturbed(&rig, Clock::ApiWrites).await;
-        rig.world.proxy.lag_watches(Duration::from_millis(700));
-        rig.world.proxy.cut_watches_at_random(seed(), Duration::from_secs(2));
-        rig.world.proxy.fail_requests(seed(), 0.15, &Failure::ALL);
+        disturb(&rig.world, 700, 0.15);
         for (stage, (state, _)) in STAGES.into_iter().zip(&baselines) {
             play(&rig, stage).await;
             ends_as(&rig, &format!("{stage:?}"), state).await;
         }
+        assert_disturbed(&rig.world);
     }
 }
