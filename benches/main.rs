@@ -22,6 +22,8 @@ mod idle;
 mod join;
 mod machines;
 mod nodes;
+#[path = "../tests/objects.rs"]
+mod objects;
 #[path = "../tests/openshift.rs"]
 mod openshift;
 #[expect(dead_code, unused_imports, reason = "the scenarios use the rest")]

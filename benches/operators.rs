@@ -44,7 +44,7 @@ fn bundle(package: &str) -> Op {
     let fields = serde_json::Map::from_iter((0..100).map(|number| (format!("field{number}"), field.clone())));
     op(package, "1.0.0").with_webhooks().with(|op| {
         for kind in (1..CRDS).map(|number| format!("Kind{number}")) {
-            op.objects.push(crate::releases::rig::crd(&format!("{package}.example"), &kind));
+            op.objects.push(crate::objects::crd(&format!("{package}.example"), &kind));
             let owned = json!({ "name": op.objects.last().unwrap()["metadata"]["name"], "version": "v1", "kind": kind });
             op.csv["spec"]["customresourcedefinitions"]["owned"].as_array_mut().unwrap().push(owned);
         }

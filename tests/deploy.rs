@@ -10,7 +10,10 @@ use boatswain_manifests::{read_bytes, read_file, to_yaml};
 use boatswain_testkit::require_tool;
 use serde_json::{Value, json};
 
-use crate::world::{PROGRAM, Ran, World};
+use crate::{
+    objects::crd,
+    world::{PROGRAM, Ran, World},
+};
 
 const DEPLOY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../deploy");
 const COMPONENTS: [&str; 8] =
@@ -181,9 +184,8 @@ mod extended {
             .kubectl(&["wait", "--for=delete", "crd/hosts.boatswain.dev", "crd/hostprofiles.boatswain.dev"])
             .await
             .ok();
-        let theirs = crate::releases::rig::crd("machine.openshift.io", "Machine");
-        let monitors = ["PodMonitor", "PrometheusRule"]
-            .map(|kind| crate::releases::rig::crd("monitoring.coreos.com", kind));
+        let theirs = crd("machine.openshift.io", "Machine");
+        let monitors = ["PodMonitor", "PrometheusRule"].map(|kind| crd("monitoring.coreos.com", kind));
         world
             .apply(json!({ "apiVersion": "v1", "kind": "List", "items": [theirs, monitors[0], monitors[1]] }))
             .await;

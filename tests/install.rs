@@ -7,7 +7,10 @@ use std::{
 
 use serde_json::json;
 
-use crate::world::{PROGRAM, World};
+use crate::{
+    objects::crd,
+    world::{PROGRAM, World},
+};
 
 const EXAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples");
 
@@ -86,7 +89,7 @@ async fn install_is_repeatable_grants_only_what_is_chosen_and_is_undone_without_
 #[tokio::test(flavor = "multi_thread")]
 async fn uninstall_waits_for_removals_strands_no_finalizer_and_spares_anothers_pools() {
     let world = World::simulated().await;
-    let mut pools = crate::releases::rig::crd("metallb.io", "IPAddressPool");
+    let mut pools = crd("metallb.io", "IPAddressPool");
     pools["spec"]["versions"][0]["name"] = json!("v1beta1");
     world.apply(pools).await;
     world.boatswain(&["install", "--no-deployment", "--components=hosts,balancer"]).await.ok();

@@ -19,6 +19,7 @@ mod instances;
 mod kills;
 mod machines;
 mod moving;
+mod objects;
 mod openshift;
 mod operators;
 mod powershell;

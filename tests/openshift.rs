@@ -7,7 +7,10 @@ use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube::{Api, config::Kubeconfig};
 use serde_json::{Value, json};
 
-use crate::world::World;
+use crate::{
+    objects::{crd, merged},
+    world::World,
+};
 
 const TOKEN_NAMESPACE: &str = "openshift-machine-config-operator";
 const TOKEN_SECRET: &str = "node-bootstrapper-token";
@@ -124,17 +127,7 @@ fn built_in_objects() -> Vec<Value> {
 
 /// A cluster-scoped kind that holds anything.
 fn definition(group: &str, kind: &str) -> Value {
-    let plural = format!("{}s", kind.to_lowercase());
-    let schema =
-        json!({ "openAPIV3Schema": { "type": "object", "x-kubernetes-preserve-unknown-fields": true } });
-    let spec = json!({
-        "group": group,
-        "scope": "Cluster",
-        "names": { "kind": kind, "plural": plural },
-        "versions": [{ "name": "v1", "served": true, "storage": true, "schema": schema }],
-    });
-    let name = format!("{plural}.{group}");
-    object("apiextensions.k8s.io/v1", "CustomResourceDefinition", &name, json!({ "spec": spec }))
+    merged(crd(group, kind), json!({ "spec": { "scope": "Cluster" } }))
 }
 
 fn object(api_version: &str, kind: &str, name: &str, mut body: Value) -> Value {

@@ -3,7 +3,7 @@
 mod extended {
     use serde_json::{Value, json};
 
-    use crate::{balancer::rig::*, machines::fleet::corpus, world::World};
+    use crate::{balancer::rig::*, machines::fleet::corpus, objects::merged, world::World};
 
     async fn try_to_apply(world: &World, object: Value) -> crate::world::Ran {
         world.kubectl(&["apply", "-f", &world.file("try.json", object.to_string())]).await
@@ -13,7 +13,7 @@ mod extended {
     async fn a_bad_object_is_refused_and_a_conflict_leaves_the_last_valid_form_in_force_across_a_restart() {
         let world = &installed(World::simulated().await).await;
         let peer = |more: Value| {
-            crate::explain::rig::merged(
+            merged(
                 setting("BGPPeer", "r", json!({ "myASN": 1, "peerASN": 1, "peerAddress": "192.0.2.1" })),
                 json!({ "spec": more }),
             )

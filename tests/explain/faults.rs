@@ -4,9 +4,10 @@ use boatswain_api::{machines::MachinePhase, names::BOOTSTRAP_GROUP};
 use boatswain_sandbox::KubeletOptions;
 use serde_json::{Value, json};
 
-use super::rig::{causes, chain, merged, namespace, object, web};
+use super::rig::{causes, chain, namespace, object, web};
 use crate::{
     machines::{fleet::machine_set, local},
+    objects::merged,
     world::World,
 };
 

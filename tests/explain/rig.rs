@@ -10,7 +10,10 @@ use boatswain_sandbox::{BUSYBOX_IMAGE, KubeletOptions, SimulatedKubelet};
 use boatswain_testkit::eventually;
 use serde_json::{Value, json};
 
-use crate::world::{PROGRAM, Ran, World, holds};
+use crate::{
+    objects::merged,
+    world::{PROGRAM, Ran, World, holds},
+};
 
 /// Runs `boatswain` with no cluster, and `input` on its standard input.
 pub fn offline(arguments: &[&str], input: impl AsRef<[u8]>) -> Ran {
@@ -56,18 +59,6 @@ pub fn chain(cause: &Value) -> Vec<&str> {
         .iter()
         .map(|step| step["object"].as_str().unwrap().split('/').next().unwrap())
         .collect()
-}
-
-/// Lays `changes` over `base`, as a merge patch does.
-pub fn merged(mut base: Value, changes: Value) -> Value {
-    let (Some(fields), Value::Object(changes)) = (base.as_object_mut(), changes.clone()) else {
-        return changes;
-    };
-    for (key, change) in changes {
-        let field = fields.entry(key).or_insert(Value::Null);
-        *field = merged(field.take(), change);
-    }
-    base
 }
 
 /// The Deployment `web`, whose one container sleeps, with changes to that container and to its pod.

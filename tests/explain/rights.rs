@@ -6,6 +6,7 @@ mod extended {
 
     use crate::{
         explain::rig::{causes, web},
+        objects::{crd, merged},
         world::World,
     };
 
@@ -52,14 +53,8 @@ mod extended {
     #[tokio::test]
     async fn an_object_of_any_kind_is_followed_through_what_it_owns() {
         let world = World::simulated().await;
-        let schema =
-            json!({ "openAPIV3Schema": { "type": "object", "x-kubernetes-preserve-unknown-fields": true } });
-        let names = json!({ "kind": "Shop", "plural": "shops", "shortNames": ["sh"] });
-        let versions = json!([{ "name": "v1", "served": true, "storage": true, "schema": schema }]);
-        let spec =
-            json!({ "group": "example.com", "scope": "Namespaced", "names": names, "versions": versions });
-        let crd = json!({ "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": { "name": "shops.example.com" }, "spec": spec });
-        world.apply(crd).await;
+        let short_name = json!({ "spec": { "names": { "shortNames": ["sh"] } } });
+        world.apply(merged(crd("example.com", "Shop"), short_name)).await;
         world.kubectl(&["wait", "--for=condition=Established", "crd/shops.example.com"]).await.ok();
         let status = json!({ "conditions": [{ "type": "Ready", "status": "False", "message": "closed" }] });
         world.apply(json!({ "apiVersion": "example.com/v1", "kind": "Shop", "metadata": { "name": "a" }, "status": status })).await;

@@ -8,8 +8,9 @@ mod extended {
     use tokio::io::{AsyncBufReadExt, BufReader};
 
     use crate::{
-        explain::rig::{merged, offline, web},
+        explain::rig::{offline, web},
         machines::{fleet::machine_set, local},
+        objects::merged,
         world::{PROGRAM, World, holds},
     };
 

@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::rig::{causes, merged, object, offline};
+use super::rig::{causes, object, offline};
+use crate::objects::merged;
 
 const NOW: &str = "2030-01-01T12:00:00Z";
 const EARLIER: &str = "2030-01-01T11:00:00Z";

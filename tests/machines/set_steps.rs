@@ -16,7 +16,10 @@ use kube::{
 };
 use serde_json::{Value, from_value, json};
 
-use crate::world::{World, holds};
+use crate::{
+    objects::crd,
+    world::{World, holds},
+};
 
 pub const SET: &str = "MachineSet";
 pub const CHECK: &str = "MachineHealthCheck";
@@ -157,18 +160,7 @@ pub fn rebooting_check(name: &str) -> Value {
 /// Defines the kinds Reboot and RebootTemplate, and makes the template `gentle`.
 pub async fn install_reboots(world: &World) {
     for kind in ["Reboot", "RebootTemplate"] {
-        let plural = format!("{}s", kind.to_lowercase());
-        let schema =
-            json!({ "openAPIV3Schema": { "type": "object", "x-kubernetes-preserve-unknown-fields": true } });
-        let version = json!({ "name": "v1", "served": true, "storage": true, "schema": schema });
-        let names = json!({ "kind": kind, "plural": plural });
-        let crd = json!({
-            "apiVersion": "apiextensions.k8s.io/v1",
-            "kind": "CustomResourceDefinition",
-            "metadata": { "name": format!("{plural}.{REPAIRS}") },
-            "spec": { "group": REPAIRS, "scope": "Namespaced", "names": names, "versions": [version] },
-        });
-        world.apply(crd).await;
+        world.apply(crd(REPAIRS, kind)).await;
     }
     let template = json!({
         "apiVersion": format!("{REPAIRS}/v1"),

@@ -160,7 +160,7 @@ mod extended {
         assert!(events(world, HOME).await.iter().any(|it| {
             it.starts_with("Warning AppliedWithWarnings: 1 warning while applying Service/ops/old")
         }));
-        world.apply(crate::releases::rig::crd("monitoring.coreos.com", "ServiceMonitor")).await;
+        world.apply(crate::objects::crd("monitoring.coreos.com", "ServiceMonitor")).await;
         kubectl(world, "wait --for=condition=Established crd/servicemonitors.monitoring.coreos.com")
             .await
             .ok();

@@ -9,6 +9,7 @@ use kube::Api;
 use serde_json::{Value, json};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
+pub use crate::objects::crd;
 use crate::{
     controller::Controller,
     world::{Ran, World, holds},
@@ -79,23 +80,6 @@ pub fn deployment(name: &str, image: &str) -> Value {
 pub fn job(name: &str, image: &str) -> Value {
     let pod = json!({ "restartPolicy": "Never", "containers": [{ "name": "main", "image": image }] });
     object("batch/v1", "Job", name, json!({ "spec": { "backoffLimit": 0, "template": { "spec": pod } } }))
-}
-
-/// A namespaced kind of version `v1` that takes any fields.
-pub fn crd(group: &str, kind: &str) -> Value {
-    let (plural, schema) = (
-        format!("{}s", kind.to_lowercase()),
-        json!({ "type": "object", "x-kubernetes-preserve-unknown-fields": true }),
-    );
-    let version =
-        json!({ "name": "v1", "served": true, "storage": true, "schema": { "openAPIV3Schema": schema } });
-    let spec = json!({ "group": group, "scope": "Namespaced", "names": { "kind": kind, "plural": plural }, "versions": [version] });
-    object(
-        "apiextensions.k8s.io/v1",
-        "CustomResourceDefinition",
-        &format!("{plural}.{group}"),
-        json!({ "spec": spec }),
-    )
 }
 
 pub fn gate(name: &str) -> Value {
