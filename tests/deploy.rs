@@ -186,9 +186,7 @@ mod extended {
             .ok();
         let theirs = crd("machine.openshift.io", "Machine");
         let monitors = ["PodMonitor", "PrometheusRule"].map(|kind| crd("monitoring.coreos.com", kind));
-        world
-            .apply(json!({ "apiVersion": "v1", "kind": "List", "items": [theirs, monitors[0], monitors[1]] }))
-            .await;
+        world.apply_all([theirs].into_iter().chain(monitors)).await;
         world.kubectl(&["wait", "--for=condition=Established", "crds", "--all"]).await.ok();
 
         for tag in [1, 2] {

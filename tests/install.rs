@@ -9,15 +9,10 @@ use serde_json::json;
 
 use crate::{
     objects::crd,
-    world::{PROGRAM, World},
+    world::{PROGRAM, SERVICE_ACCOUNT, World},
 };
 
 const EXAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples");
-
-async fn may(world: &World, request: &[&str]) -> bool {
-    let account = ["auth", "can-i", "--as=system:serviceaccount:boatswain-system:boatswain"];
-    world.kubectl(&[&account, request].concat()).await.code == 0
-}
 
 #[tokio::test(flavor = "multi_thread")]
 async fn install_is_repeatable_grants_only_what_is_chosen_and_is_undone_without_harm() {
@@ -48,8 +43,8 @@ async fn install_is_repeatable_grants_only_what_is_chosen_and_is_undone_without_
         .await
         .ok();
     assert!(
-        may(&world, &["delete", "nodes"]).await
-            && !may(&world, &["get", "secrets", "-n", "kube-system"]).await
+        world.may(SERVICE_ACCOUNT, &["delete", "nodes"]).await
+            && !world.may(SERVICE_ACCOUNT, &["get", "secrets", "-n", "kube-system"]).await
     );
 
     world
@@ -62,8 +57,8 @@ async fn install_is_repeatable_grants_only_what_is_chosen_and_is_undone_without_
     let narrowed = world.boatswain(&["install", "--no-deployment", "--components=approver"]).await;
     assert!(narrowed.code == 0 && narrowed.stderr.contains("it still runs hosts,"), "{narrowed:?}");
     assert!(
-        !may(&world, &["delete", "nodes"]).await
-            && !may(&world, &["create", "secrets", "-n", "kube-system"]).await
+        !world.may(SERVICE_ACCOUNT, &["delete", "nodes"]).await
+            && !world.may(SERVICE_ACCOUNT, &["create", "secrets", "-n", "kube-system"]).await
     );
 
     let examples =
@@ -107,7 +102,9 @@ async fn uninstall_waits_for_removals_strands_no_finalizer_and_spares_anothers_p
     world.kubectl(&["delete", leaving, "--wait=false"]).await.ok();
     let refused = world.boatswain(&["uninstall"]).await;
     assert!(
-        refused.code == 2 && refused.stderr.contains("--force") && may(&world, &["delete", "nodes"]).await,
+        refused.code == 2
+            && refused.stderr.contains("--force")
+            && world.may(SERVICE_ACCOUNT, &["delete", "nodes"]).await,
         "{refused:?}"
     );
     world.boatswain(&["uninstall", "--force"]).await.ok();

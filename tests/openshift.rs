@@ -52,10 +52,10 @@ pub async fn make_openshift(world: &World) {
     ];
 
     let definitions = custom.iter().map(|(group, kind, ..)| definition(group, kind));
-    world.apply(list(definitions.chain(built_in_objects()))).await;
+    world.apply_all(definitions.chain(built_in_objects())).await;
     world.kubectl(&["wait", "--for=condition=Established", "crd", "--all"]).await.ok();
     let objects = custom.map(|(group, kind, name, body)| object(&format!("{group}/v1"), kind, name, body));
-    world.apply(list(objects)).await;
+    world.apply_all(objects).await;
     world.kubectl(&["-n", "kube-public", "delete", "configmap", "cluster-info"]).await.ok();
     shared_token(world).await;
 }
@@ -135,8 +135,4 @@ fn object(api_version: &str, kind: &str, name: &str, mut body: Value) -> Value {
     body["kind"] = json!(kind);
     body["metadata"] = json!({ "name": name });
     body
-}
-
-fn list(items: impl IntoIterator<Item = Value>) -> Value {
-    json!({ "apiVersion": "v1", "kind": "List", "items": Vec::from_iter(items) })
 }

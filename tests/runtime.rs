@@ -169,7 +169,7 @@ async fn a_refused_list_or_watch_is_a_blocker_until_it_is_allowed() {
     assert!(readiness.contains(" 503 ") && readiness.contains("Node/*"), "{readiness}");
 
     world.patch("clusterrole/boatswain", json!({"rules": rules})).await;
-    eventually("the all-clear", async || world.boatswain(&["why"]).await.result()).await;
+    world.all_clear().await;
     assert_eq!([blocked("Node").await, blocked("Pod").await], [0.0; 2]);
     assert!(controller.get(&world, "/readyz").await.contains("200 OK"));
 }

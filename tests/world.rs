@@ -7,7 +7,7 @@ use std::{
     sync::atomic::{AtomicU32, Ordering},
 };
 
-use boatswain_sandbox::{Options, Sandbox, can_run_hosts};
+use boatswain_sandbox::{KubeletOptions, Options, Sandbox, SimulatedKubelet, can_run_hosts};
 use boatswain_testkit::{FaultProxy, eventually, skip};
 use kube::{
     Client, Config,
@@ -19,6 +19,9 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 use crate::controller::Controller;
 
 pub const PROGRAM: &str = env!("CARGO_BIN_EXE_boatswain");
+/// The user that controllers run as.
+pub const SERVICE_ACCOUNT: &str = "system:serviceaccount:boatswain-system:boatswain";
+
 /// Short enough that a dead node is noticed soon, and long enough that a busy machine kills none.
 const NODE_GRACE_SECONDS: u32 = 16;
 
@@ -196,6 +199,25 @@ impl World {
         self.kubectl(&["apply", "-f", &path]).await.ok();
     }
 
+    pub async fn apply_all(&self, objects: impl IntoIterator<Item = Value>) {
+        self.apply(json!({ "apiVersion": "v1", "kind": "List", "items": Vec::from_iter(objects) })).await;
+    }
+
+    /// Whether the API server would allow `user` this request, in the words of `kubectl auth can-i`.
+    pub async fn may(&self, user: &str, request: &[&str]) -> bool {
+        let ran = self.kubectl(&[&["auth", "can-i", "--as", user], request].concat()).await;
+        // A refusal and a failure to ask have the same exit status.
+        assert!(ran.code == 0 || ran.stdout.starts_with("no"), "{ran:?}");
+        ran.code == 0
+    }
+
+    /// Starts a simulated kubelet, and waits until its Node is Ready.
+    pub async fn ready_kubelet(&self, options: KubeletOptions) -> SimulatedKubelet {
+        let kubelet = self.sandbox.simulate_kubelets([options]).await.unwrap().remove(0);
+        kubelet.ready().await.unwrap();
+        kubelet
+    }
+
     /// `kubectl patch` with a merge patch.
     pub async fn patch(&self, object: &str, patch: Value) {
         self.kubectl(&["patch", object, "--type=merge", "-p", &patch.to_string()]).await.ok();
@@ -259,6 +281,11 @@ impl World {
         blockers.map(|blocker| blocker["reason"].as_str().unwrap().to_owned()).collect()
     }
 
+    /// Waits until `why` finds nothing wrong.
+    pub async fn all_clear(&self) {
+        eventually("the all-clear", async || self.boatswain(&["why"]).await.result()).await;
+    }
+
     /// Waits until `why` gives `reason` for `target`, and returns what it prints for a person.
     pub async fn blocked(&self, target: &str, reason: &str) -> String {
         eventually(&format!("{target} to be blocked by {reason}"), async || {
@@ -277,4 +304,10 @@ impl World {
 /// `Ok` if `condition` holds, or else what was `seen`: for [`eventually`].
 pub fn holds(condition: bool, seen: impl std::fmt::Debug) -> Result<(), String> {
     if condition { Ok(()) } else { Err(format!("{seen:#?}")) }
+}
+
+/// Waits until `count` has grown by `more`.
+pub async fn await_more(what: &str, more: usize, count: impl Fn() -> usize) {
+    let wanted = count() + more;
+    eventually(what, async || holds(count() >= wanted, count())).await;
 }

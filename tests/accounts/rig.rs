@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 
 use crate::{
     controller::Controller,
-    world::{World, holds},
+    world::{World, await_more, holds},
 };
 
 pub const MAIN: &str = ACCOUNT;
@@ -55,7 +55,7 @@ impl Rig {
         let secret = format!("aws-{name}");
         let spec = json!({ "provider": "aws", "regions": [REGION], "credentialsSecret": { "name": secret } });
         let items = [self.aws.secret(NAMESPACE, &secret, account), cloud_account(name, &spec)];
-        self.world.apply(json!({ "apiVersion": "v1", "kind": "List", "items": items })).await;
+        self.world.apply_all(items).await;
     }
 
     pub async fn account(&self, name: &str) -> CloudAccount {
@@ -85,9 +85,7 @@ impl Rig {
             serving_certificate: true,
             ..KubeletOptions::named(name)
         };
-        let kubelet = self.world.sandbox.simulate_kubelets([options]).await.unwrap().remove(0);
-        kubelet.ready().await.unwrap();
-        kubelet
+        self.world.ready_kubelet(options).await
     }
 
     pub fn nodes(&self) -> Api<Node> {
@@ -136,8 +134,7 @@ impl Rig {
             call.action() == "DescribeInstances" && call.account == MAIN && !is_narrowed
         };
         let count = || self.aws.calls().iter().filter(is_listing).count();
-        let wanted = count() + 5;
-        eventually("five polls", async || holds(count() >= wanted, count())).await;
+        await_more("five polls", 5, count).await;
     }
 
     /// The paths that the controller has deleted.

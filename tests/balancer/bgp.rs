@@ -181,7 +181,7 @@ mod extended {
         world.kubectl(&["rollout", "undo", "daemonset/web"]).await.ok();
         site.hosts[0].run("pkill -KILL bgpd").await.unwrap();
         router.has("ipv4", &["192.0.2.0/24 {LocalPref: 7}"]).await;
-        eventually("the all-clear", async || world.boatswain(&["why"]).await.result()).await;
+        world.all_clear().await;
         let logs = there(
             world,
             &["logs", "-l", "app.kubernetes.io/name=boatswain-speaker", "--all-containers", "--tail=-1"],

@@ -86,19 +86,13 @@ pub fn namespace(name: &str) -> Value {
 }
 
 impl World {
-    pub async fn apply_all(&self, objects: impl IntoIterator<Item = Value>) {
-        self.apply(json!({ "apiVersion": "v1", "kind": "List", "items": Vec::from_iter(objects) })).await;
-    }
-
     /// A simulated Node with the label `pool`.
     pub async fn simulated_node(&self, name: &str) -> SimulatedKubelet {
         let options = KubeletOptions {
             labels: [("pool".to_owned(), name.to_owned())].into(),
             ..KubeletOptions::named(name)
         };
-        let kubelet = self.sandbox.simulate_kubelets([options]).await.unwrap().remove(0);
-        kubelet.ready().await.unwrap();
-        kubelet
+        self.ready_kubelet(options).await
     }
 
     /// Waits until the first cause of `why ARGUMENTS` begins with `expected`, and returns the report.
@@ -110,9 +104,5 @@ impl World {
             holds(is_first && ran.code == 1, causes(&report)).map(|()| report)
         })
         .await
-    }
-
-    pub async fn all_clear(&self) {
-        eventually("the all-clear", async || self.boatswain(&["why"]).await.result()).await;
     }
 }

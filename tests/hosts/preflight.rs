@@ -15,8 +15,7 @@ mod extended {
         let host = world.boot().await;
         let (name, target) = (host.name(), format!("host/{}", host.name()));
         let _controller = world.controller(&[]);
-        let kubelets = world.sandbox.simulate_kubelets([KubeletOptions::named("taken")]).await.unwrap();
-        kubelets[0].ready().await.unwrap();
+        let _kubelet = world.ready_kubelet(KubeletOptions::named("taken")).await;
 
         host.run("mkdir /tmp/sudoers; mv /etc/sudoers.d/* /tmp/sudoers").await.unwrap();
         assert!(world.add(&host, &[]).await.stdout.contains("SudoRefused"));

@@ -1,13 +1,10 @@
 //! Nodes that upstream left, the exporter's endpoints, and kube-proxy's binding.
 
 use super::*;
+use crate::world::SERVICE_ACCOUNT;
 
 /// An Ed25519 public key of zeroes, in SSH's wire format.
 const PIN: &str = "AAAAC3NzaC1lZDI1NTE5AAAAIAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA";
-
-async fn may(world: &World, user: &str, request: &[&str]) -> bool {
-    world.kubectl(&[&["auth", "can-i", "--as", user], request].concat()).await.code == 0
-}
 
 #[tokio::test(flavor = "multi_thread")]
 async fn windows_nodes_get_their_pins_their_endpoints_and_their_proxy_permission() {
@@ -45,19 +42,14 @@ async fn windows_nodes_get_their_pins_their_endpoints_and_their_proxy_permission
     pretend_joined(&world, "127.0.0.13", "win-3", "127.0.0.13").await;
     expect_proxiers(&world, "system:node:win-3").await;
     let slices = ["watch", "endpointslices.discovery.k8s.io", "-A"];
-    assert!(
-        may(&world, "system:node:win-3", &slices).await && !may(&world, "system:node:win-1", &slices).await
-    );
+    assert!(world.may("system:node:win-3", &slices).await && !world.may("system:node:win-1", &slices).await);
     for request in [
         ["bind", "clusterroles/admin"],
         ["create", "services"],
         ["get", "secrets/other"],
         ["list", "configmaps"],
     ] {
-        assert!(
-            !may(&world, "system:serviceaccount:boatswain-system:boatswain", &request).await,
-            "{request:?}"
-        );
+        assert!(!world.may(SERVICE_ACCOUNT, &request).await, "{request:?}");
     }
 
     // What running Nodes need outlives the controller, and what only it keeps true does not.
@@ -93,10 +85,7 @@ async fn a_cluster_without_windows_has_one_watch_more_and_a_refusal_is_a_blocker
     rules.retain(|rule| rule["verbs"] != json!(["create", "delete"]));
     world.patch("clusterrole/boatswain", json!({"rules": rules})).await;
     eventually("the permission to go", async || {
-        holds(
-            !may(&world, "system:serviceaccount:boatswain-system:boatswain", &["create", "hosts"]).await,
-            "held",
-        )
+        holds(!world.may(SERVICE_ACCOUNT, &["create", "hosts"]).await, "held")
     })
     .await;
     list(&world, OURS, json!({"127.0.0.11": GOOD})).await;

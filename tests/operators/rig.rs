@@ -295,7 +295,8 @@ pub async fn await_nothing_left(world: &World) {
 }
 
 pub async fn may(world: &World, account: &str, words: &str) -> bool {
-    kubectl(world, &format!("auth can-i --as=system:serviceaccount:{HOME}:{account} {words}")).await.code == 0
+    let request = Vec::from_iter(["-n", HOME].into_iter().chain(words.split(' ')));
+    world.may(&format!("system:serviceaccount:{HOME}:{account}"), &request).await
 }
 
 pub async fn await_right(world: &World, account: &str, words: &str, is_held: bool) {

@@ -44,8 +44,7 @@ pub fn controller(world: &World) -> Controller {
 
 /// A Node on which any pod is Ready at once.
 pub async fn add_node(world: &World) -> SimulatedKubelet {
-    let kubelet = world.sandbox.simulate_kubelets([KubeletOptions::named("node")]).await.unwrap().remove(0);
-    kubelet.ready().await.unwrap();
+    let kubelet = world.ready_kubelet(KubeletOptions::named("node")).await;
     world.kubectl(&["label", "node/node", "node-role.kubernetes.io/master="]).await.ok();
     kubelet
 }

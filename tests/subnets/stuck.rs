@@ -8,7 +8,7 @@ mod extended {
 
     use crate::{
         subnets::rig::*,
-        world::{World, holds},
+        world::{SERVICE_ACCOUNT, World, holds},
     };
 
     #[tokio::test(flavor = "multi_thread")]
@@ -61,9 +61,7 @@ mod extended {
         let patch = json!([{ "op": "replace", "path": path, "value": ["get", "list", "watch"] }]).to_string();
         world.kubectl(&["patch", "clusterrole/boatswain", "--type=json", "-p", &patch]).await.ok();
         eventually("the permission to end", async || {
-            let account = "--as=system:serviceaccount:boatswain-system:boatswain";
-            let asked = world.kubectl(&["auth", "can-i", account, "create", "hostsubnets"]).await;
-            holds(asked.stdout.trim() == "no", asked)
+            holds(!world.may(SERVICE_ACCOUNT, &["create", "hostsubnets"]).await, "it is held")
         })
         .await;
         world

@@ -3,15 +3,12 @@
 use base64::{Engine, engine::general_purpose::STANDARD};
 use boatswain_api::machines::{Machine, MachinePhase, names::NAMESPACE};
 use boatswain_sandbox::{KubeletOptions, SimulatedKubelet};
-use boatswain_testkit::{
-    aws::{ACCOUNT, AwsStandIn, Console, Instance, ZONE},
-    eventually,
-};
+use boatswain_testkit::aws::{ACCOUNT, AwsStandIn, Console, Instance, ZONE};
 use k8s_openapi::api::core::v1::Node;
 use kube::Api;
 use serde_json::{Value, json};
 
-use crate::world::{World, holds};
+use crate::world::{World, await_more};
 
 pub const CREDENTIALS: &str = "aws-cloud-credentials";
 
@@ -45,7 +42,7 @@ impl Rig {
             "stringData": { "userData": "{{boatswain.bootstrapToken}}" },
         });
         let secrets = [aws.secret(NAMESPACE, CREDENTIALS, ACCOUNT), user_data];
-        world.apply(json!({ "apiVersion": "v1", "kind": "List", "items": secrets })).await;
+        world.apply_all(secrets).await;
         Some(Self { aws, world, spec })
     }
 
@@ -96,8 +93,7 @@ impl Rig {
     /// Waits for `polls` more listings by tag.
     pub async fn await_polls(&self, polls: usize) {
         let count = || self.aws.calls().iter().filter(|call| call.get("Filter.1.Name") == "tag-key").count();
-        let wanted = count() + polls;
-        eventually("the inventory to be polled", async || holds(count() >= wanted, count())).await;
+        await_more("the inventory to be polled", polls, count).await;
     }
 }
 

@@ -28,7 +28,7 @@ mod extended {
     async fn add_account(rig: &Rig, name: &str, subscription: &str) {
         let spec = json!({ "provider": "azure", "regions": [REGION], "credentialsSecret": { "name": name } });
         let items = [rig.azure.secret(NAMESPACE, name, subscription), cloud_account(name, &spec)];
-        rig.world.apply(json!({ "apiVersion": "v1", "kind": "List", "items": items })).await;
+        rig.world.apply_all(items).await;
     }
 
     /// Registers a Node as a kubelet with an external cloud provider does. None runs, so it is never Ready.

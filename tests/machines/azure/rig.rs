@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::{
     machines::conformance::with,
-    world::{World, holds},
+    world::{World, await_more, holds},
 };
 
 pub const CREDENTIALS: &str = "azure-cloud-credentials";
@@ -39,7 +39,7 @@ impl Rig {
             "stringData": { "userData": "{{boatswain.bootstrapToken}}" },
         });
         let secrets = [rig.azure.secret(NAMESPACE, CREDENTIALS, SUBSCRIPTION), user_data];
-        rig.world.apply(json!({ "apiVersion": "v1", "kind": "List", "items": secrets })).await;
+        rig.world.apply_all(secrets).await;
         rig
     }
 
@@ -88,8 +88,7 @@ impl Rig {
             serving_certificate: true,
             ..KubeletOptions::named(name)
         };
-        let kubelet = self.world.sandbox.simulate_kubelets([options]).await.unwrap().remove(0);
-        kubelet.ready().await.unwrap();
+        let kubelet = self.world.ready_kubelet(options).await;
         self.world.reaches(name, MachinePhase::Running).await;
         kubelet
     }
@@ -110,8 +109,7 @@ impl Rig {
             call.action == LIST_VMS && call.path.contains(subscription) && call.parameters.len() == 1
         };
         let count = || self.azure.calls().iter().filter(begins).count();
-        let wanted = count() + polls;
-        eventually("the inventory to be polled", async || holds(count() >= wanted, count())).await;
+        await_more("the inventory to be polled", polls, count).await;
     }
 
     /// How many deletions Azure has been asked for.
