@@ -39,6 +39,13 @@ impl World {
         self.controller(&[COMPONENTS, "--inventory-interval=1", "--gone-after=3"])
     }
 
+    /// Like [`World::machine_controller`], and waits until it is at work.
+    pub async fn machine_leader(&self) -> Controller {
+        let controller = self.machine_controller();
+        controller.logs("watching Machines", 1).await;
+        controller
+    }
+
     /// Stores the key with which Machines are reached over SSH.
     pub async fn add_machine_key(&self) {
         let key = format!("--from-file={}={}", windows::KEY_ENTRY, self.key());
@@ -49,6 +56,31 @@ impl World {
 
     pub fn machines(&self) -> Api<Machine> {
         Api::namespaced(self.client.clone(), names::NAMESPACE)
+    }
+
+    /// `kubectl` in the namespace of Machines.
+    pub async fn on_machines(&self, arguments: &[&str]) -> String {
+        self.kubectl(&[&["-n", names::NAMESPACE], arguments].concat()).await.ok()
+    }
+
+    pub async fn edit_machine(&self, name: &str, patch: Value) {
+        self.on_machines(&["patch", "machine", name, "--type=merge", "-p", &patch.to_string()]).await;
+    }
+
+    pub async fn machine_in(&self, name: &str, phase: MachinePhase) -> Machine {
+        eventually(&format!("Machine {name} to be {phase}"), async || {
+            let machine = self.machines().get(name).await.unwrap();
+            holds(machine.phase() == Some(phase), &machine.status).map(|()| machine)
+        })
+        .await
+    }
+
+    /// Runs a pod that a PodDisruptionBudget protects.
+    pub async fn pin_pod(&self, name: &str, node: &str) {
+        let spec = json!({ "nodeName": node, "containers": [{ "name": "main", "image": "none" }] });
+        self.apply(json!({ "apiVersion": "v1", "kind": "Pod", "metadata": { "name": name, "labels": { "app": name } }, "spec": spec })).await;
+        self.kubectl(&["wait", "--for=condition=Ready", &format!("pod/{name}"), "--timeout=2m"]).await.ok();
+        self.protect_pod(name).await;
     }
 
     pub async fn create_machine(&self, name: &str, provider_spec: &Value) {
@@ -133,5 +165,17 @@ pub fn machine_set(name: &str, replicas: usize, provider_spec: &Value) -> Value 
             "selector": { "matchLabels": labels },
             "template": { "metadata": { "labels": labels }, "spec": { "providerSpec": { "value": provider_spec } } },
         },
+    })
+}
+
+pub fn node_name(machine: &Machine) -> String {
+    machine.node_ref().unwrap().name.clone()
+}
+
+/// The Secret that a cloud's providerSpec names by default. It holds the bootstrap token alone.
+pub fn token_as_user_data() -> Value {
+    json!({
+        "apiVersion": "v1", "kind": "Secret", "metadata": { "name": "worker-user-data", "namespace": names::NAMESPACE },
+        "stringData": { "userData": "{{boatswain.bootstrapToken}}" },
     })
 }

@@ -1,52 +1,16 @@
 //! One Machine's life, on the local provider with simulated kubelets.
 
-use boatswain_api::machines::{Machine, MachinePhase, names};
+use boatswain_api::machines::{MachinePhase, names};
 use boatswain_cloud::VmState;
 use boatswain_testkit::eventually;
 use kube::ResourceExt;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::{fleet::machine, local};
+use super::{
+    fleet::{machine, node_name},
+    local,
+};
 use crate::world::{World, holds};
-
-impl World {
-    /// `kubectl` in the namespace of Machines.
-    pub async fn on_machines(&self, arguments: &[&str]) -> String {
-        self.kubectl(&[&["-n", names::NAMESPACE], arguments].concat()).await.ok()
-    }
-
-    pub async fn edit_machine(&self, name: &str, patch: Value) {
-        self.on_machines(&["patch", "machine", name, "--type=merge", "-p", &patch.to_string()]).await;
-    }
-
-    pub async fn machine_in(&self, name: &str, phase: MachinePhase) -> Machine {
-        eventually(&format!("Machine {name} to be {phase}"), async || {
-            let machine = self.machines().get(name).await.unwrap();
-            holds(machine.phase() == Some(phase), &machine.status).map(|()| machine)
-        })
-        .await
-    }
-
-    /// Waits until no Machine is left, and checks that no VM, Node, token or claim is.
-    pub async fn expect_nothing_left(&self) {
-        self.await_machines(0, MachinePhase::Deleting).await;
-        assert_eq!(self.live_vms().await, []);
-        assert_eq!(self.kubectl(&["get", "nodes", "-o", "name"]).await.ok(), "");
-        assert_eq!((self.bootstrap_tokens().await, self.budget_claims().await), (String::new(), json!([])));
-    }
-
-    /// Runs a pod that a PodDisruptionBudget protects.
-    pub async fn pin_pod(&self, name: &str, node: &str) {
-        let spec = json!({ "nodeName": node, "containers": [{ "name": "main", "image": "none" }] });
-        self.apply(json!({ "apiVersion": "v1", "kind": "Pod", "metadata": { "name": name, "labels": { "app": name } }, "spec": spec })).await;
-        self.kubectl(&["wait", "--for=condition=Ready", &format!("pod/{name}"), "--timeout=2m"]).await.ok();
-        self.protect_pod(name).await;
-    }
-}
-
-pub fn node_name(machine: &Machine) -> String {
-    machine.node_ref().unwrap().name.clone()
-}
 
 async fn live_and_leave(world: World) {
     let world = world.with_local_user_data().await;

@@ -3,6 +3,7 @@
 
 use std::sync::Arc;
 
+use boatswain_api::machines::MachinePhase;
 use boatswain_cloud::{Cloud, Credentials, Provider, Vm, VmState};
 use boatswain_sandbox::{KUBEADM_BOOTSTRAP_GROUP, LocalProvider, LocalVm};
 use boatswain_testkit::eventually;
@@ -57,6 +58,14 @@ impl World {
     pub async fn live_vms(&self) -> Vec<LocalVm> {
         let all = self.sandbox.vms().list().await.unwrap();
         all.into_iter().filter(|vm| vm.state != VmState::Terminated).collect()
+    }
+
+    /// Waits until no Machine is left, and checks that no VM, Node, token or claim is.
+    pub async fn expect_nothing_left(&self) {
+        self.await_machines(0, MachinePhase::Deleting).await;
+        assert_eq!(self.live_vms().await, []);
+        assert_eq!(self.kubectl(&["get", "nodes", "-o", "name"]).await.ok(), "");
+        assert_eq!((self.bootstrap_tokens().await, self.budget_claims().await), (String::new(), json!([])));
     }
 
     /// The sandbox's cloud, as a controller reaches it.

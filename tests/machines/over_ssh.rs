@@ -17,7 +17,10 @@ mod extended {
 
     use crate::{
         kills::{Victim, seed},
-        machines::{fleet::machine, lifecycle::node_name, local},
+        machines::{
+            fleet::{machine, node_name},
+            local,
+        },
         windows::rig::{FIRST_VERSION, PREPARED},
         world::{World, holds},
     };

@@ -13,8 +13,7 @@ mod extended {
 
     use crate::{
         machines::{
-            fleet::{machine, machine_set},
-            lifecycle::node_name,
+            fleet::{machine, machine_set, node_name},
             local,
         },
         world::{World, holds},

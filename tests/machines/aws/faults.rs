@@ -9,15 +9,9 @@ mod extended {
     use super::super::rig::{Rig, vm_id};
     use crate::controller::Controller;
 
-    async fn leader(rig: &Rig) -> Controller {
-        let controller = rig.world.machine_controller();
-        controller.logs("watching Machines", 1).await;
-        controller
-    }
-
     /// The successor must record the Machine's one VM, even if it cannot see it yet.
     async fn recover(rig: &Rig, name: &str) -> Controller {
-        let controller = leader(rig).await;
+        let controller = rig.world.machine_leader().await;
         let machine = rig.world.reaches(name, Provisioned).await;
         assert_eq!(vm_id(&machine), rig.only_vm(name).await.id, "{name}");
         controller
@@ -26,7 +20,7 @@ mod extended {
     #[tokio::test]
     async fn a_kill_at_any_point_of_a_launch_leaves_exactly_one_vm() {
         let Some(rig) = Rig::start().await else { return };
-        let (mut controller, mut names) = (leader(&rig).await, Vec::new());
+        let (mut controller, mut names) = (rig.world.machine_leader().await, Vec::new());
         for (lag, label) in [(Duration::ZERO, "seen"), (Duration::from_secs(5), "unseen")] {
             rig.aws.set_describe_lag(lag);
             for write in 1.. {
@@ -80,7 +74,7 @@ mod extended {
     #[tokio::test]
     async fn a_deletion_during_a_launch_leaves_no_vm() {
         let Some(rig) = Rig::start().await else { return };
-        let mut controller = leader(&rig).await;
+        let mut controller = rig.world.machine_leader().await;
         rig.aws.set_describe_lag(Duration::from_secs(3));
         rig.aws.set_transition_time(Duration::from_secs(2));
         for (name, stage, killed, goes_on) in [
@@ -97,7 +91,7 @@ mod extended {
             rig.world.delete_machine(name).await;
             if killed {
                 drop(controller);
-                controller = leader(&rig).await;
+                controller = rig.world.machine_leader().await;
             }
             if goes_on {
                 hold.release();

@@ -6,9 +6,12 @@ use boatswain_sandbox::{KubeletOptions, SimulatedKubelet};
 use boatswain_testkit::aws::{ACCOUNT, AwsStandIn, Console, Instance, ZONE};
 use k8s_openapi::api::core::v1::Node;
 use kube::Api;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use crate::world::{World, await_more};
+use crate::{
+    machines::fleet::token_as_user_data,
+    world::{World, await_more},
+};
 
 pub const CREDENTIALS: &str = "aws-cloud-credentials";
 
@@ -37,11 +40,7 @@ impl Rig {
         });
         let (spec, aws) = cloud?;
         world.aws_endpoint = Some(aws.url().to_owned());
-        let user_data = json!({
-            "apiVersion": "v1", "kind": "Secret", "metadata": { "name": "worker-user-data", "namespace": NAMESPACE },
-            "stringData": { "userData": "{{boatswain.bootstrapToken}}" },
-        });
-        let secrets = [aws.secret(NAMESPACE, CREDENTIALS, ACCOUNT), user_data];
+        let secrets = [aws.secret(NAMESPACE, CREDENTIALS, ACCOUNT), token_as_user_data()];
         world.apply_all(secrets).await;
         Some(Self { aws, world, spec })
     }

@@ -9,14 +9,8 @@ mod extended {
 
     const STEPS: [(&str, &str); 3] = [("address", PUT_ADDRESS), ("nic", PUT_NIC), ("vm", PUT_VM)];
 
-    async fn leader(rig: &Rig) -> Controller {
-        let controller = rig.world.machine_controller();
-        controller.logs("watching Machines", 1).await;
-        controller
-    }
-
     async fn recover(rig: &Rig, name: &str) -> Controller {
-        let controller = leader(rig).await;
+        let controller = rig.world.machine_leader().await;
         let machine = rig.world.reaches(name, Provisioned).await;
         assert_eq!(machine.spec.provider_id, Some(rig.provider_id(name)));
         controller
@@ -26,7 +20,7 @@ mod extended {
     async fn a_kill_at_any_point_of_a_launch_leaves_exactly_one_vm() {
         let rig = Rig::start().await;
         rig.azure.set_page_size(10);
-        let (mut controller, mut names) = (leader(&rig).await, Vec::new());
+        let (mut controller, mut names) = (rig.world.machine_leader().await, Vec::new());
         for write in 1.. {
             let name = format!("after-write-{write}");
             let held = rig.world.proxy.hold_after_write(write);
@@ -73,7 +67,7 @@ mod extended {
     #[tokio::test]
     async fn a_kill_and_a_deletion_during_a_launch_leave_nothing() {
         let rig = Rig::start().await;
-        let mut controller = leader(&rig).await;
+        let mut controller = rig.world.machine_leader().await;
         for (name, action) in STEPS {
             let mut hold = rig.azure.hold(action, Stage::Answer);
             rig.create(name).await;
@@ -81,7 +75,7 @@ mod extended {
             drop(controller);
             assert!(rig.console().billed().contains(&format!("{name}-publicip")));
             rig.world.delete_machine(name).await;
-            controller = leader(&rig).await;
+            controller = rig.world.machine_leader().await;
             rig.world.is_removed(name).await;
             assert_eq!(rig.console().billed(), [""; 0], "left by {name}");
         }

@@ -9,7 +9,7 @@ use boatswain_testkit::{
 use serde_json::{Value, json};
 
 use crate::{
-    machines::conformance::with,
+    machines::{conformance::with, fleet::token_as_user_data},
     world::{World, await_more, holds},
 };
 
@@ -34,11 +34,7 @@ impl Rig {
     /// For a world that has the `machines` component.
     pub async fn around(world: World) -> Self {
         let rig = Self::bare(world);
-        let user_data = json!({
-            "apiVersion": "v1", "kind": "Secret", "metadata": { "name": "worker-user-data", "namespace": NAMESPACE },
-            "stringData": { "userData": "{{boatswain.bootstrapToken}}" },
-        });
-        let secrets = [rig.azure.secret(NAMESPACE, CREDENTIALS, SUBSCRIPTION), user_data];
+        let secrets = [rig.azure.secret(NAMESPACE, CREDENTIALS, SUBSCRIPTION), token_as_user_data()];
         rig.world.apply_all(secrets).await;
         rig
     }

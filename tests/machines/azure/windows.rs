@@ -15,7 +15,7 @@ mod extended {
 
     use super::super::rig::{PUT_VM, Rig};
     use crate::{
-        machines::{fleet::machine, lifecycle::node_name},
+        machines::fleet::{machine, node_name},
         windows::rig::{FIRST_VERSION, PREPARED},
         world::{World, holds},
     };
