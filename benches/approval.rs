@@ -10,14 +10,16 @@ use boatswain_testkit::eventually;
 use futures::{StreamExt, TryStreamExt, stream};
 use k8s_openapi::{ByteString, api::certificates::v1::CertificateSigningRequest as Csr};
 use kube::{
-    Api, Config, ResourceExt,
+    Api, ResourceExt,
     api::{Patch, PatchParams, WatchEvent, WatchParams},
-    config::{KubeConfigOptions, Kubeconfig},
 };
-use rcgen::{CertificateParams, DistinguishedName, DnType, KeyPair};
 use serde_json::json;
 
-use crate::{print_memory, print_times, world::World};
+use crate::{
+    approver_rig::{Requester, SERVING, request, signed},
+    print_memory, print_times,
+    world::World,
+};
 
 const SAMPLES: usize = 101;
 const NODE: (&str, &str) = ("host-0", "192.0.2.1");
@@ -60,11 +62,7 @@ async fn store_joined_host(world: &World, number: usize) {
 
 /// A client that files requests as the kubelet of the Node `name`.
 pub async fn as_node(world: &World, name: &str) -> Api<Csr> {
-    let kubeconfig = Kubeconfig::read_from(world.sandbox.kubeconfig()).unwrap();
-    let mut config = Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await.unwrap();
-    config.auth_info.impersonate = Some(format!("system:node:{name}"));
-    config.auth_info.impersonate_groups = Some(vec!["system:nodes".to_owned()]);
-    Api::all(config.try_into().unwrap())
+    Requester::node(world, name).await.0
 }
 
 pub async fn approve(admin: &Api<Csr>, name: &str) {
@@ -73,13 +71,9 @@ pub async fn approve(admin: &Api<Csr>, name: &str) {
 }
 
 pub async fn file(node: &Api<Csr>, (name, address): (&str, &str)) -> Csr {
-    let mut request = CertificateParams::new([name.to_owned(), address.to_owned()]).unwrap();
-    request.distinguished_name = DistinguishedName::new();
-    request.distinguished_name.push(DnType::OrganizationName, "system:nodes");
-    request.distinguished_name.push(DnType::CommonName, format!("system:node:{name}"));
-    let pem = request.serialize_request(&KeyPair::generate().unwrap()).unwrap().pem().unwrap();
+    let pem = signed(&request(name, &[name, address]));
     let spec = json!({
-        "signerName": "kubernetes.io/kubelet-serving",
+        "signerName": SERVING,
         "request": ByteString(pem.into_bytes()),
         "usages": ["digital signature", "server auth"],
     });

@@ -6,6 +6,9 @@
 #[path = "../tests/accounts/rig.rs"]
 mod accounts;
 mod approval;
+#[expect(dead_code, reason = "the scenarios use the rest")]
+#[path = "../tests/approver/rig.rs"]
+mod approver_rig;
 mod aws;
 mod balancer;
 #[expect(dead_code, reason = "the scenarios use the rest")]

@@ -12,7 +12,7 @@ use crate::world::{World, holds};
 const RUNNING_KUBELET: &str = "sha256sum </proc/$(systemctl show -P MainPID kubelet)/exe | cut -c1-64";
 
 /// Gives the default profile a kubelet with this content, and returns its digest.
-pub async fn use_kubelet(world: &World, name: &str, program: &[u8]) -> String {
+async fn use_kubelet(world: &World, name: &str, program: &[u8]) -> String {
     let path = world.sandbox.kit_dir().join(name);
     std::fs::write(&path, program).unwrap();
     let mut kit = world.sandbox.profile().kit;

@@ -73,7 +73,7 @@ impl Site {
         self.world().kubectl(&Vec::from_iter(["-n", NAMESPACE].into_iter().chain(words.split(' ')))).await
     }
 
-    pub async fn connect_pods(&self, hosts: &[&SandboxHost]) {
+    async fn connect_pods(&self, hosts: &[&SandboxHost]) {
         self.world().sandbox.start_kube_proxy(hosts).await.unwrap();
         for host in hosts {
             host.run(MASQUERADE).await.unwrap();

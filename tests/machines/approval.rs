@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::fleet::machine;
 use crate::{
-    approver::{
+    approver::rig::{
         ADDRESS, APPROVER, CLIENT, Requester, SERVING, issued_by_our_approval, refused, request, writes,
     },
     world::{World, holds},

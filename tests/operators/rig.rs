@@ -15,7 +15,7 @@ use crate::{
 pub const COMPONENT: &str = "--components=operators";
 /// Where operators are installed, unless a test says otherwise.
 pub const HOME: &str = "ops";
-pub const MODES: [&str; 4] = ["OwnNamespace", "SingleNamespace", "MultiNamespace", "AllNamespaces"];
+const MODES: [&str; 4] = ["OwnNamespace", "SingleNamespace", "MultiNamespace", "AllNamespaces"];
 
 pub async fn prepare(world: World) -> World {
     world.boatswain(&["install", "--no-deployment", COMPONENT]).await.ok();

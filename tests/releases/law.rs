@@ -51,7 +51,7 @@ impl Bench {
         Api::namespaced_with(self.world.client.clone(), APP, &kind)
     }
 
-    pub async fn create_as(&self, manager: &str, object: &Value) {
+    async fn create_as(&self, manager: &str, object: &Value) {
         let mut object = object.clone();
         object
             .get_mut("spec")

@@ -1,5 +1,8 @@
+//! Releases: building, verifying, applying and pruning them.
+
 mod contents;
 mod faults;
+mod gpg;
 mod incident;
 mod law;
 mod oc;

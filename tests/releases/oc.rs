@@ -3,7 +3,7 @@
 use boatswain_testkit::{Registry, RegistryOptions, require_tool};
 use serde_json::json;
 
-use super::{registries::*, rig::*};
+use super::{gpg::Gpg, registries::*, rig::*};
 
 #[tokio::test(flavor = "multi_thread")]
 async fn oc_lists_and_starts_updates_and_reads_the_images_that_we_build() {
