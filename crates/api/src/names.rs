@@ -27,6 +27,10 @@ pub const INSTANCE_ANNOTATION: &str = "boatswain.dev/instance";
 pub const CLOUD_ANNOTATION: &str = "boatswain.dev/cloud";
 /// The taint of a Node that waits for its cloud's word on it.
 pub const UNINITIALIZED_TAINT: &str = "node.cloudprovider.kubernetes.io/uninitialized";
+/// The labels, either of which makes a Node part of the control plane: today's, and the one before it.
+/// Such a Node's taint has the same key.
+pub const CONTROL_PLANE_LABELS: [&str; 2] =
+    ["node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"];
 /// The finalizer that keeps a Host until its machine is drained and cleaned.
 pub const HOST_FINALIZER: &str = "boatswain.dev/clean-host";
 

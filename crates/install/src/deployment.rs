@@ -14,16 +14,15 @@ const ENVIRONMENT: &str = "environment";
 /// A ConfigMap with certificates to trust beside the image's.
 const TRUSTED_CA: &str = "trusted-ca";
 const TRUSTED_DIR: &str = "/etc/boatswain/trusted-ca";
-const CONTROL_PLANE: &str = "node-role.kubernetes.io/control-plane";
-const LEGACY_CONTROL_PLANE: &str = "node-role.kubernetes.io/master";
 
 pub(crate) fn spec(image: &str, installation: &Installation) -> Value {
     let labels = json!({ NAME_LABEL: names::PROGRAM });
+    let [control_plane, master] = names::CONTROL_PLANE_LABELS;
     // The last is a taint that boatswain itself may have to lift.
-    let tolerations = [CONTROL_PLANE, LEGACY_CONTROL_PLANE, names::UNINITIALIZED_TAINT]
+    let tolerations = [control_plane, master, names::UNINITIALIZED_TAINT]
         .map(|key| json!({ "key": key, "operator": "Exists", "effect": "NoSchedule" }));
     // A new cluster has no other Nodes, and boatswain should not stand on those that it drains.
-    let preference = json!({ "matchExpressions": [{ "key": CONTROL_PLANE, "operator": "Exists" }] });
+    let preference = json!({ "matchExpressions": [{ "key": control_plane, "operator": "Exists" }] });
     // Standing apart counts for more, or the replicas would share a lone control-plane Node.
     let apart = json!({ "labelSelector": selector(), "topologyKey": "kubernetes.io/hostname" });
     let affinity = json!({

@@ -1,8 +1,6 @@
 //! What the controllers read off a Node. No I/O happens here.
 
-use boatswain_api::machines::names;
 use k8s_openapi::api::core::v1::Node;
-use kube::ResourceExt;
 
 pub(crate) fn provider_id_of(node: &Node) -> Option<&str> {
     node.spec.as_ref()?.provider_id.as_deref().filter(|id| !id.is_empty())
@@ -15,10 +13,6 @@ pub(crate) fn first_internal_ip(node: &Node) -> Option<&str> {
 
 pub(crate) fn as_node_name(address: &str) -> String {
     address.trim_end_matches('.').to_ascii_lowercase()
-}
-
-pub(crate) fn is_control_plane_node(node: &Node) -> bool {
-    names::CONTROL_PLANE_NODE_LABELS.iter().any(|label| node.labels().contains_key(*label))
 }
 
 /// Whether the Node has been told that the cloud takes its VM back.

@@ -4,12 +4,9 @@ use boatswain_api::{names, windows};
 use k8s_openapi::api::core::v1::{Node, NodeAddress, NodeCondition};
 use kube::ResourceExt;
 
-pub(crate) const CONTROL_PLANE_LABELS: [&str; 2] =
-    ["node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"];
-
 /// Whether the Node is labelled as part of the control plane. Its kubelet cannot change that.
 pub fn is_control_plane(node: &Node) -> bool {
-    CONTROL_PLANE_LABELS.iter().any(|label| node.labels().contains_key(*label))
+    names::CONTROL_PLANE_LABELS.iter().any(|label| node.labels().contains_key(*label))
 }
 
 /// The Node's Ready condition, once its kubelet has reported.

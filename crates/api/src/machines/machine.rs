@@ -11,7 +11,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Conditions, Json, ProviderStatus, Record, names};
-use crate::{Blocker, windows};
+use crate::{Blocker, names::CONTROL_PLANE_LABELS, windows};
 
 /// Which VM to run, and what its Node gets.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -275,7 +275,7 @@ impl Machine {
         let roles = [names::ROLE_LABEL, names::TYPE_LABEL].map(|label| self.labels().get(label));
         roles.into_iter().flatten().any(|role| role == "master" || role == "control-plane")
             || self.record().is_some_and(|record| record.control_plane)
-            || names::CONTROL_PLANE_NODE_LABELS.iter().any(|key| self.spec.metadata.labels.contains_key(*key))
+            || CONTROL_PLANE_LABELS.iter().any(|key| self.spec.metadata.labels.contains_key(*key))
     }
 
     /// Whether it runs Windows.

@@ -25,9 +25,6 @@ pub const ZONE_LABEL: &str = "machine.openshift.io/zone";
 pub const INSTANCE_TYPE_LABEL: &str = "machine.openshift.io/instance-type";
 /// The label on a Machine, and its Node, whose VM the cloud may take back.
 pub const INTERRUPTIBLE_LABEL: &str = "machine.openshift.io/interruptible-instance";
-/// The labels, either of which makes a Node part of the control plane.
-pub const CONTROL_PLANE_NODE_LABELS: [&str; 2] =
-    ["node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"];
 
 /// The annotation with the VM's state, in the cloud's word.
 pub const INSTANCE_STATE_ANNOTATION: &str = "machine.openshift.io/instance-state";

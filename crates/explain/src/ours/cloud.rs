@@ -3,11 +3,9 @@
 use std::collections::BTreeMap;
 
 use boatswain_api::{
-    Blocker, CloudAccount, NodeRecord, ObjectRef, Reason,
-    machines::{CloudScope, names::CONTROL_PLANE_NODE_LABELS},
-    names::UNINITIALIZED_TAINT,
+    Blocker, CloudAccount, NodeRecord, ObjectRef, Reason, machines::CloudScope, names::UNINITIALIZED_TAINT,
 };
-use boatswain_nodes::{some_of, stock::Stock};
+use boatswain_nodes::{is_control_plane, some_of, stock::Stock};
 use k8s_openapi::api::core::v1::Node;
 use kube::ResourceExt;
 
@@ -144,8 +142,7 @@ fn home(snapshot: &Snapshot, stock: &Stock) -> Option<CloudScope> {
         let Some(vm) = NodeRecord::of(node).ok().and_then(|record| record.vm) else { continue };
         let [runs_it, control_plane, all] = counts.entry(vm.scope).or_default();
         *runs_it += usize::from(stock.nodes.contains(&node.name_any()));
-        *control_plane +=
-            usize::from(CONTROL_PLANE_NODE_LABELS.iter().any(|key| node.labels().contains_key(*key)));
+        *control_plane += usize::from(is_control_plane(node));
         *all += 1;
     }
     counts.into_iter().max_by_key(|(_, counts)| *counts).map(|(scope, _)| scope)

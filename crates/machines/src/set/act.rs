@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use boatswain_api::machines::{Machine, MachineSet};
-use boatswain_nodes::pause::paused;
+use boatswain_nodes::{is_control_plane, pause::paused};
 use boatswain_runtime::{ApiError, ApiResultExt, Severity};
 use futures::{StreamExt, stream};
 use kube::{Resource, ResourceExt, api::PostParams};
@@ -16,7 +16,6 @@ use super::{
 };
 use crate::{
     context::Context,
-    node::is_control_plane_node,
     upkeep::{
         Member,
         live::{self, Premise},
@@ -153,7 +152,7 @@ async fn delete(context: &Context, member: &Member, cause: Cause) -> Result<bool
     // The plan knew the Node only from the cache, which may lack it or its latest labels.
     let node = live::node_named_by(context, &member.machine).await?;
     let linked = node.filter(|node| node.metadata.uid.as_ref() == member.machine.node_ref().map(|n| &n.uid));
-    if linked.is_some_and(|node| is_control_plane_node(&node) || paused(&node).is_some()) {
+    if linked.is_some_and(|node| is_control_plane(&node) || paused(&node).is_some()) {
         return Ok(false);
     }
     // The others were chosen from a list of a moment ago, and may be busy launching.

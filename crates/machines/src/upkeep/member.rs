@@ -6,12 +6,10 @@ use boatswain_api::{
     Blocker, ObjectRef, Reason,
     machines::{Machine, MachinePhase, RECORD_VERSION, names},
 };
-use boatswain_nodes::pause::paused;
+use boatswain_nodes::{is_control_plane, pause::paused};
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1::Node;
 use kube::ResourceExt;
-
-use crate::node::is_control_plane_node;
 
 const FIRST_WAIT: SignedDuration = SignedDuration::from_secs(10);
 const LONGEST_WAIT: SignedDuration = SignedDuration::from_mins(15);
@@ -50,7 +48,7 @@ impl Member {
     }
 
     pub(crate) fn is_control_plane(&self) -> bool {
-        self.machine.is_control_plane() || self.node.as_deref().is_some_and(is_control_plane_node)
+        self.machine.is_control_plane() || self.node.as_deref().is_some_and(is_control_plane)
     }
 
     /// Why the Machine is another program's to delete.

@@ -6,15 +6,13 @@ use boatswain_api::{
     machines::{Machine, MachineStatus},
     names,
 };
+use boatswain_nodes::is_control_plane;
 use boatswain_runtime::Subscription;
 use k8s_openapi::api::core::v1::Node;
 use kube::ResourceExt;
 
 use super::member::has_failed;
-use crate::{
-    context::{Context, MACHINES_BY_NODE},
-    node::is_control_plane_node,
-};
+use crate::context::{Context, MACHINES_BY_NODE};
 
 /// Calls `wake` with each Machine, as it was and as it is, when there is news of it or of its Node.
 pub(crate) fn subscribe(
@@ -56,7 +54,7 @@ fn read_of_node(node: &Node) -> impl PartialEq {
         &node.metadata.uid,
         node.spec.as_ref().map(|spec| &spec.provider_id),
         node.annotations().get(names::PAUSED_ANNOTATION),
-        is_control_plane_node(node),
+        is_control_plane(node),
         conditions.map(|held| (&held.type_, &held.status, &held.last_transition_time)).collect::<Vec<_>>(),
     )
 }

@@ -131,7 +131,7 @@ impl Member {
     }
 
     pub(crate) fn on_master_node(self) -> Self {
-        let label = names::CONTROL_PLANE_NODE_LABELS[0];
+        let label = boatswain_api::names::CONTROL_PLANE_LABELS[0];
         self.with_node(|node| drop(node.labels_mut().insert(label.to_owned(), String::new())))
     }
 }

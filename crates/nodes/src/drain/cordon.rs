@@ -13,9 +13,7 @@ use kube::{
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use crate::node::{CONTROL_PLANE_LABELS, is_control_plane};
-
-use crate::{is_cordoned, is_cordoned_by_us, node::is_marked, wording::some_of};
+use crate::{is_control_plane, is_cordoned, is_cordoned_by_us, node::is_marked, wording::some_of};
 
 /// Kubelets and controllers write to a Node too, but seldom several times in a row.
 const PATCH_ATTEMPTS: u32 = 4;
@@ -83,7 +81,7 @@ impl Cordons {
 
     async fn control_plane_nodes(&self) -> Result<Vec<Node>, ApiError> {
         let mut nodes = Vec::new();
-        for label in CONTROL_PLANE_LABELS {
+        for label in names::CONTROL_PLANE_LABELS {
             let listed = self.nodes.list(&ListParams::default().labels(label)).await;
             nodes.extend(listed.during(|| "list the control-plane Nodes".to_owned())?);
         }

@@ -11,11 +11,12 @@ use boatswain_api::{
     releases::stored_time,
 };
 use boatswain_cloud::{Doubt, Existence, Vm, VmState, instance_id};
+use boatswain_nodes::is_control_plane;
 use kube::ResourceExt;
 use serde_json::{Map, Value, json};
 
 use super::{Action, Flow, Planner};
-use crate::{clouds::cloud_blocker, node::is_control_plane_node};
+use crate::clouds::cloud_blocker;
 
 const UNKNOWN: &str = "Unknown";
 
@@ -28,7 +29,7 @@ impl Planner<'_> {
         let vm = self.follow_vm(id);
         let node = self.link(id, vm.as_deref());
         if let Some(node) = &node {
-            self.record().control_plane = is_control_plane_node(node);
+            self.record().control_plane = is_control_plane(node);
         }
         if self.is_gone() {
             let remedy =

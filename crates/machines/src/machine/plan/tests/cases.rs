@@ -290,7 +290,7 @@ fn a_vm_that_the_cloud_takes_back_is_drained_without_the_budget() {
 #[test]
 fn a_machine_stays_control_plane_after_its_node_is_gone() {
     let mut model = Model::running();
-    let label = json!({ "metadata": { "labels": { names::CONTROL_PLANE_NODE_LABELS[0]: "" } } });
+    let label = json!({ "metadata": { "labels": { boatswain_api::names::CONTROL_PLANE_LABELS[0]: "" } } });
     model.patch_node(&model.nodes[0].clone(), &label);
     model.settle();
     (model.nodes, model.vms) = (Vec::new(), Vec::new());
