@@ -12,9 +12,7 @@ use std::{convert::Infallible, sync::Arc, time::Duration};
 use boatswain_api::{machines, names};
 use boatswain_cloud::{Inventory, Pace, Providers};
 use boatswain_nodes::{approver::CloudIdentities, stock};
-use boatswain_runtime::{Permission, Runtime};
-
-const WATCH: &[&str] = &["list", "watch"];
+use boatswain_runtime::{Permission, Runtime, WATCH};
 
 /// What the `nodes` component needs to be allowed.
 pub const PERMISSIONS: &[Permission] = &[

@@ -16,10 +16,9 @@ mod service;
 pub mod speaker;
 
 use boatswain_api::balancer::names::{GROUP, SPEAKER};
-use boatswain_runtime::Permission;
+use boatswain_runtime::{Permission, READ};
 pub use controller::{Options, run};
 
-const READ: &[&str] = &["get", "list", "watch"];
 const KEEP: &[&str] = &["get", "list", "watch", "create", "patch", "update", "delete"];
 const SETTINGS: &[&str] = &[
     "metallbs",

@@ -42,7 +42,7 @@ mod windows;
 use std::{path::PathBuf, time::Duration};
 
 use boatswain_api::names;
-use boatswain_runtime::Permission;
+use boatswain_runtime::{Permission, READ};
 
 pub use controller::run;
 pub use logs::service_logs;
@@ -61,8 +61,6 @@ pub struct Settings {
     /// The only folder that a kit's `file:///` URLs may point into.
     pub local_root: Option<PathBuf>,
 }
-
-const READ: &[&str] = &["get", "list", "watch"];
 
 /// What the component needs, beyond draining. It can make and delete Secrets in kube-system, but not read any.
 pub const PERMISSIONS: &[Permission] = &[

@@ -22,7 +22,7 @@ mod record;
 mod roster;
 
 use boatswain_api::{names, windows};
-use boatswain_runtime::Permission;
+use boatswain_runtime::{Permission, READ};
 
 pub use controller::run;
 pub use plan::{Observation, Trouble, troubles};
@@ -30,7 +30,6 @@ pub use plan::{Observation, Trouble, troubles};
 /// Where a `windows-instances` ConfigMap counts. A machine that is new to both is taken from the first.
 pub const NAMESPACES: [&str; 2] = [names::NAMESPACE, windows::NAMESPACE];
 
-const READ: &[&str] = &["get", "list", "watch"];
 const RBAC_GROUP: &str = "rbac.authorization.k8s.io";
 
 /// What this part of the `hosts` component needs. Upstream's namespace may not exist at install time,

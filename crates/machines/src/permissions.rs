@@ -1,10 +1,9 @@
 //! What the `machines` component needs to be allowed, beyond draining.
 
 use boatswain_api::{machines, names, windows};
-use boatswain_runtime::Permission;
+use boatswain_runtime::{Permission, WATCH};
 
 const GROUP: &str = machines::names::GROUP;
-const WATCH: &[&str] = &["list", "watch"];
 
 const EVERYWHERE: &[Permission] = &[
     Permission::new(GROUP, &["machines"], &["get", "list", "watch", "create", "patch", "delete"]),

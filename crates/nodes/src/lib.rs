@@ -14,7 +14,7 @@ mod testing;
 mod wording;
 
 use boatswain_api::names;
-use boatswain_runtime::Permission;
+use boatswain_runtime::{Permission, WATCH};
 pub use budget::{Budget, Claim};
 pub use drain::{Drain, Drainer};
 pub use heartbeat::{is_kubelet_alive, is_lease_fresh};
@@ -27,7 +27,7 @@ pub use wording::some_of;
 /// What [`Drainer`] and [`Budget`] need to be allowed.
 pub const DRAIN_PERMISSIONS: &[Permission] = &[
     Permission::new("", &["nodes"], &["get", "list", "watch", "patch"]),
-    Permission::new("", &["pods"], &["list", "watch"]),
+    Permission::new("", &["pods"], WATCH),
     Permission::new("", &["pods/eviction"], &["create"]),
     Permission::new("apps", &["daemonsets"], &["get"]),
     Permission::new("", &["configmaps"], &["create"]).within(names::NAMESPACE),

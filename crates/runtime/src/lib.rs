@@ -39,7 +39,7 @@ pub use kinds::PODS_BY_NODE;
 pub use leader_report::LeaderReport;
 pub use metrics::Metrics;
 pub use queue::{Next, Queue};
-pub use rbac::{PERMISSIONS, Permission};
+pub use rbac::{PERMISSIONS, Permission, READ, WATCH};
 pub use runtime::Runtime;
 pub use store::Index;
 pub use upstream::Upstream;

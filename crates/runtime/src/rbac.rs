@@ -3,6 +3,11 @@
 
 use boatswain_api::names;
 
+/// The verbs that a cache needs.
+pub const WATCH: &[&str] = &["list", "watch"];
+/// The verbs that a cache needs, and reading one object afresh.
+pub const READ: &[&str] = &["get", "list", "watch"];
+
 /// One RBAC rule, and where it applies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Permission {

@@ -17,12 +17,10 @@ mod sdn;
 mod survey;
 
 use boatswain_api::{names::BUDGET_CONFIG_MAP, names::NAMESPACE, network::names};
-use boatswain_runtime::Permission;
+use boatswain_runtime::{Permission, READ};
 pub use controller::run;
 pub use sdn::sdn_running;
 pub use survey::{Observation, Standing, Survey, survey};
-
-const READ: &[&str] = &["get", "list", "watch"];
 
 /// What the `subnets` component needs. The SDN's namespace may not exist, so those rules are narrowed by name.
 pub const PERMISSIONS: &[Permission] = &[

@@ -18,7 +18,7 @@ use std::{
 };
 
 use boatswain_api::{Blocker, ObjectRef, Reason, names, windows};
-use boatswain_runtime::{Cache, CacheState, Cached, Permission, Runtime, Scope, Subscription};
+use boatswain_runtime::{Cache, CacheState, Cached, Permission, READ, Runtime, Scope, Subscription};
 use k8s_openapi::api::core::v1::Secret;
 use parking_lot::Mutex;
 use tokio::time::{Instant, timeout_at};
@@ -28,7 +28,6 @@ use self::{
     kinds::{ControllerConfig, Infrastructure, MachineConfig, Network},
     settings::Sources,
 };
-use crate::READ;
 
 const TOKEN_NAMESPACE: &str = "openshift-machine-config-operator";
 const TOKEN_SECRET: &str = "node-bootstrapper-token";

@@ -20,7 +20,7 @@ mod sources;
 mod upstream;
 
 use boatswain_api::{machines, names};
-use boatswain_runtime::Permission;
+use boatswain_runtime::{Permission, WATCH};
 pub use cloud::{CloudIdentities, CloudIdentity};
 pub use controller::run;
 pub use identity::{Bootstrapper, Identity};
@@ -36,10 +36,10 @@ pub const PERMISSIONS: &[Permission] = &[
     Permission::new(CERTIFICATES, &["certificatesigningrequests/approval"], &["patch"]),
     Permission::new(CERTIFICATES, &["signers"], &["approve"])
         .named(&[judge::CLIENT_SIGNER, judge::SERVING_SIGNER]),
-    Permission::new("", &["nodes"], &["list", "watch"]),
-    Permission::new(names::GROUP, &["hosts"], &["list", "watch"]),
-    Permission::new(machines::names::GROUP, &["machines"], &["list", "watch"]),
+    Permission::new("", &["nodes"], WATCH),
+    Permission::new(names::GROUP, &["hosts"], WATCH),
+    Permission::new(machines::names::GROUP, &["machines"], WATCH),
     // These go by name alone, because only OpenShift has their namespaces.
-    Permission::new("apps", &["deployments"], &["list", "watch"]).named(&[UPSTREAM]),
-    Permission::new("", &["configmaps"], &["list", "watch"]).named(&[SETTINGS, renewal::AUTHORITY.1]),
+    Permission::new("apps", &["deployments"], WATCH).named(&[UPSTREAM]),
+    Permission::new("", &["configmaps"], WATCH).named(&[SETTINGS, renewal::AUTHORITY.1]),
 ];
