@@ -10,7 +10,6 @@ use boatswain_cloud::{Inventory, instance_id};
 use boatswain_nodes::Budget;
 use boatswain_runtime::{Cache, Index, Runtime, Subscription, Upstream};
 use k8s_openapi::api::core::v1::Node;
-use kube::{Resource, ResourceExt};
 
 use crate::{Settings, clouds::Clouds, node::provider_id_of, secrets::Secrets};
 
@@ -78,9 +77,4 @@ impl Context {
         let NodeReference { name, uid, .. } = machine.node_ref()?;
         self.nodes.get(name).filter(|node| node.metadata.uid.as_ref() == Some(uid))
     }
-}
-
-/// The key of a namespaced object in its cache and on its queue.
-pub(crate) fn key_of(object: &impl Resource) -> String {
-    format!("{}/{}", object.namespace().unwrap_or_default(), object.name_any())
 }

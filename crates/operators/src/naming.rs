@@ -36,12 +36,7 @@ pub(crate) fn component_label(package: &str, namespace: &str) -> String {
     format!("operators.coreos.com/{}", name.trim_end_matches(['.', '-']))
 }
 
-/// The key of a namespaced object in its cache and its queue.
-pub(crate) fn key_of(object: &impl Resource) -> String {
-    format!("{}/{}", object.namespace().unwrap_or_default(), object.name_any())
-}
-
-/// The object that such a key stands for.
+/// The object that a namespaced object's key stands for.
 pub(crate) fn of_key(kind: &str, key: &str) -> ObjectRef {
     let (namespace, name) = key.split_once('/').unwrap_or_default();
     ObjectRef::namespaced(kind, namespace, name)

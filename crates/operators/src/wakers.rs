@@ -4,12 +4,12 @@ use boatswain_api::operators::{
     ClusterServiceVersion,
     names::{GLOBAL_NAMESPACES, TARGETS_ANNOTATION},
 };
-use boatswain_runtime::{Cache, Cached, Index, Queue, Subscription};
+use boatswain_runtime::{Cache, Cached, Index, Queue, Subscription, key_of};
 use kube::ResourceExt;
 
 use crate::{
     context::Context,
-    naming::{annotation, key_of, namespace_of},
+    naming::{annotation, namespace_of},
 };
 
 /// ClusterServiceVersions by each API that they provide or need.

@@ -1,11 +1,10 @@
 //! Health checks' metrics, under the names that OpenShift's dashboards and alerts use.
 
 use boatswain_api::machines::MachineHealthCheck;
-use boatswain_runtime::Exposition;
+use boatswain_runtime::{Exposition, key_of};
 use kube::ResourceExt;
 
 use super::{Checks, plan::REMEDIATION_ALLOWED};
-use crate::context::key_of;
 
 pub(super) fn expose(checks: &Checks, out: &mut Exposition) {
     let (all, successes) = (checks.cache.list(), checks.successes.lock().clone());

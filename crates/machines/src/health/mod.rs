@@ -17,7 +17,7 @@ mod ticket;
 use std::{collections::HashMap, convert::Infallible, sync::Arc};
 
 use boatswain_api::machines::{Machine, MachineHealthCheck};
-use boatswain_runtime::{Cache, Queue, Subscription};
+use boatswain_runtime::{Cache, Queue, Subscription, key_of};
 use jiff::Timestamp;
 use kube::{
     ResourceExt,
@@ -27,7 +27,7 @@ use parking_lot::Mutex;
 
 use self::ticket::handed_over;
 use crate::{
-    context::{Context, key_of},
+    context::Context,
     upkeep::{self, news},
 };
 

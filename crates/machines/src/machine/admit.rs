@@ -6,12 +6,12 @@ use boatswain_api::{
     Blocker, ObjectRef, Reason,
     machines::{Machine, RECORD_VERSION, Truth},
 };
-use boatswain_runtime::{ApiError, Severity};
+use boatswain_runtime::{ApiError, Severity, key_of};
 use jiff::Timestamp;
 use kube::Resource;
 
 use super::Controller;
-use crate::{clouds::Spec, context::key_of};
+use crate::clouds::Spec;
 
 impl Controller {
     /// The Machine's spec, if the Machine is ours to act on. If not, its status says why where it may.

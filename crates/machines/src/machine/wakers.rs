@@ -9,7 +9,7 @@ use std::sync::{
 use boatswain_api::{Host, machines::Machine};
 use boatswain_cloud::{News, instance_id};
 use boatswain_nodes::is_ready;
-use boatswain_runtime::Subscription;
+use boatswain_runtime::{Subscription, key_of};
 use k8s_openapi::api::core::v1::{Node, Pod};
 
 use super::{
@@ -18,7 +18,7 @@ use super::{
     ssh::machine_of,
 };
 use crate::{
-    context::{MACHINES_BY_INSTANCE, MACHINES_BY_NODE, NODES_BY_INSTANCE, key_of},
+    context::{MACHINES_BY_INSTANCE, MACHINES_BY_NODE, NODES_BY_INSTANCE},
     node::{first_internal_ip, provider_id_of},
 };
 

@@ -6,12 +6,11 @@ use boatswain_api::{
     Blocker, ObjectRef,
     machines::{Machine, MachineStatus, names},
 };
-use boatswain_runtime::{ApiError, Severity, set_finalizer, write_status};
+use boatswain_runtime::{ApiError, Severity, key_of, set_finalizer, write_status};
 use jiff::Timestamp;
 use kube::{Api, Resource, ResourceExt};
 
 use super::Controller;
-use crate::context::key_of;
 
 impl Controller {
     pub(super) fn api(&self, machine: &Machine) -> Api<Machine> {

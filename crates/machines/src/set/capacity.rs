@@ -13,7 +13,7 @@ use boatswain_api::{
     machines::{MachineSet, ProviderSpec, names},
 };
 use boatswain_cloud::Capacity;
-use boatswain_runtime::{ApiError, Backoff, Next};
+use boatswain_runtime::{ApiError, Backoff, Next, key_of};
 use kube::ResourceExt;
 use parking_lot::Mutex;
 use serde_json::json;
@@ -22,7 +22,7 @@ use tokio::time::Instant;
 use super::Sets;
 use crate::{
     clouds::{Spec, cloud_blocker},
-    context::{Context, key_of},
+    context::Context,
     upkeep::{LOOK_AGAIN, live},
 };
 

@@ -14,7 +14,7 @@ mod template;
 use std::{collections::HashMap, convert::Infallible, sync::Arc, time::Duration};
 
 use boatswain_api::machines::{Machine, MachineSet};
-use boatswain_runtime::{Cache, Queue, Subscription};
+use boatswain_runtime::{Cache, Queue, Subscription, key_of};
 use jiff::Timestamp;
 use kube::ResourceExt;
 use parking_lot::Mutex;
@@ -22,7 +22,7 @@ use tokio::time::Instant;
 
 use self::plan::controller_of;
 use crate::{
-    context::{Context, key_of},
+    context::Context,
     upkeep::{self, news},
 };
 

@@ -3,7 +3,7 @@
 use std::{fmt::Debug, sync::Arc};
 
 use boatswain_api::{ObjectRef, machines::Machine};
-use boatswain_runtime::{ApiError, ApiResultExt, Guarded, write_status};
+use boatswain_runtime::{ApiError, ApiResultExt, Guarded, key_of, write_status};
 use k8s_openapi::{
     NamespaceResourceScope, api::core::v1::Node, apimachinery::pkg::apis::meta::v1::ObjectMeta,
 };
@@ -15,7 +15,7 @@ use kube::{
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
-use crate::context::{Context, key_of};
+use crate::context::Context;
 
 const PAGE_SIZE: u32 = 100;
 

@@ -10,12 +10,12 @@ pub(crate) mod testing;
 pub(crate) mod wording;
 
 use boatswain_api::{Blocker, ObjectRef, Reason, machines::Machine};
-use boatswain_runtime::{Cache, Cached, Index, Queue, Subscription};
+use boatswain_runtime::{Cache, Cached, Index, Queue, Subscription, key_of};
 use kube::Resource;
 pub(crate) use member::{Member, ProviderCheck, failures_after};
 pub(crate) use pace::{LOOK_AGAIN, Pace, Retry, soonest, until};
 
-use crate::context::{Context, key_of};
+use crate::context::Context;
 
 /// Why nothing may be deleted or remediated now: the cluster is paused, or a cache is out of date.
 pub(crate) fn cluster_hold(context: &Context) -> Option<Blocker> {

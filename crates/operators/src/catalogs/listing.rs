@@ -23,7 +23,7 @@ use boatswain_manifests::{
     json::{self, Lookup},
     live::{Change, Selection, Watcher},
 };
-use boatswain_runtime::{ApiError, ApiResultExt, Next, Queue, delete_exactly};
+use boatswain_runtime::{ApiError, ApiResultExt, Next, Queue, delete_exactly, key_of};
 use futures::{StreamExt, TryStreamExt, stream};
 use kube::{
     Api, ResourceExt,
@@ -35,7 +35,7 @@ use tokio::task::JoinSet;
 
 use crate::{
     context::Context,
-    naming::{as_name, digest, key_of, short},
+    naming::{as_name, digest, short},
 };
 
 /// Half of what the client keeps in flight, so that a large catalog holds up no install.

@@ -14,7 +14,7 @@ use boatswain_api::{
     releases::stored_time,
     set_condition,
 };
-use boatswain_runtime::{ApiError, ApiResultExt, Next};
+use boatswain_runtime::{ApiError, ApiResultExt, Next, key_of};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::ObjectReference;
 use kube::ResourceExt;
@@ -25,7 +25,7 @@ use crate::{
     context::Context,
     family::has_charge,
     layout::group_roles,
-    naming::{annotation, key_of, of_key},
+    naming::{annotation, of_key},
     objects::{Done, Owner, Writer},
 };
 

@@ -11,13 +11,14 @@ use boatswain_api::{
 };
 use boatswain_catalog::Bundle;
 use boatswain_manifests::json::Lookup;
+use boatswain_runtime::key_of;
 use kube::ResourceExt;
 
 use crate::{
     Targets,
     family::{has_been, has_charge},
     layout::servers,
-    naming::{annotation, key_of},
+    naming::annotation,
 };
 
 const GROUP_TROUBLES: [&str; 5] = [

@@ -6,10 +6,10 @@ use boatswain_api::{
     operators::{ClusterServiceVersion, OperatorCondition, OperatorConditionStatus},
 };
 use boatswain_manifests::json::{self, Lookup};
-use boatswain_runtime::{ApiError, write_status};
+use boatswain_runtime::{ApiError, key_of, write_status};
 use kube::ResourceExt;
 
-use crate::{context::Context, naming::key_of};
+use crate::context::Context;
 
 /// Why `csv` must not be replaced now, if it says so. The spec is read, since the status can only lag it.
 pub(super) fn objection(context: &Context, csv: &ClusterServiceVersion) -> Option<Blocker> {

@@ -22,7 +22,7 @@ use boatswain_api::{
     },
     text::error_chain,
 };
-use boatswain_runtime::{ApiError, Backoff, Next, Severity, delete_exactly, set_finalizer};
+use boatswain_runtime::{ApiError, Backoff, Next, Severity, delete_exactly, key_of, set_finalizer};
 use jiff::Timestamp;
 use kube::{Resource, ResourceExt};
 
@@ -34,7 +34,7 @@ use crate::{
     family::{belongs_to, has_been, has_charge, is_applied},
     groups,
     layout::{Inputs, access::is_beyond, membership},
-    naming::{annotation, key_of, of_key},
+    naming::{annotation, of_key},
     objects::{CSV, Owner, Writer},
     wakers::BY_API,
 };

@@ -12,7 +12,7 @@ use boatswain_manifests::{
     json::Lookup,
     live::{Health, follow_pods},
 };
-use boatswain_runtime::{ApiError, ApiResultExt};
+use boatswain_runtime::{ApiError, ApiResultExt, key_of};
 use futures::future::join_all;
 use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
@@ -33,7 +33,7 @@ use crate::{
         certificates::{Keys, Terms},
         lay_out, secret_name, servers,
     },
-    naming::{annotation, key_of},
+    naming::annotation,
     objects::Done,
 };
 

@@ -20,18 +20,14 @@ use boatswain_manifests::{
     json::Lookup,
     live::{Change, Health, Selection, Watcher, health},
 };
-use boatswain_runtime::Cache;
+use boatswain_runtime::{Cache, key_of};
 use kube::ResourceExt;
 use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::task::JoinSet;
 
 use super::{CSV, Owner};
-use crate::{
-    context::Queues,
-    naming::{key_of, short},
-    wakers::originals,
-};
+use crate::{context::Queues, naming::short, wakers::originals};
 
 /// The kinds that garbage collection does not reach. An owner that is gone is noticed by these.
 const ALWAYS: [(&str, &str); 7] = [

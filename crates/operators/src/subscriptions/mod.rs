@@ -23,7 +23,7 @@ use boatswain_api::{
 };
 use boatswain_catalog::resolve::Resolution;
 use boatswain_nodes::pause::paused;
-use boatswain_runtime::{ApiError, Next, delete_exactly};
+use boatswain_runtime::{ApiError, Next, delete_exactly, key_of};
 use kube::ResourceExt;
 use parking_lot::Mutex;
 
@@ -32,7 +32,7 @@ pub(crate) use self::{
     plans::{is_pick_of, pick},
     situation::{Situation, Source, serves},
 };
-use crate::{bundles, context::Context, naming::key_of};
+use crate::{bundles, context::Context};
 
 /// The key that finds the namespaces which have stored bundles, and may have nothing else left.
 pub(crate) const LEFTOVERS: &str = "";

@@ -15,6 +15,7 @@ use boatswain_catalog::{
     Bundle,
     resolve::{Move, Resolution},
 };
+use boatswain_runtime::key_of;
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::{Resource, ResourceExt};
@@ -24,7 +25,7 @@ use crate::{
     Targets,
     family::is_applied,
     layout::{Inputs, lay_out},
-    naming::{as_name, component_label, digest, key_of},
+    naming::{as_name, component_label, digest},
     objects::CSV,
 };
 

@@ -9,15 +9,13 @@ use boatswain_api::{
 };
 use boatswain_cloud::{Vm, instance_id};
 use boatswain_nodes::some_of;
+use boatswain_runtime::key_of;
 use k8s_openapi::api::core::v1::{Node, Taint};
 use kube::ResourceExt;
 use serde_json::{Map, Value, json};
 
 use super::{Action, Flow, Planner, REFUSAL_RETRY};
-use crate::{
-    context::key_of,
-    node::{first_internal_ip, is_terminating, provider_id_of},
-};
+use crate::node::{first_internal_ip, is_terminating, provider_id_of};
 
 const BOOT_PATIENCE: Duration = Duration::from_mins(10);
 
