@@ -7,6 +7,7 @@ mod blocker;
 mod condition;
 mod host;
 mod kit;
+pub mod lease;
 pub mod machines;
 pub mod names;
 pub mod network;

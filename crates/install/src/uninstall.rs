@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use boatswain_api::{
     Host, ObjectRef, balancer,
+    lease::holder,
     machines::{self, Machine},
     names,
     network::{self, HostSubnet},
@@ -188,11 +189,10 @@ async fn cordons_left(client: &Client) -> Result<Vec<Change>, ApiError> {
 /// A `boatswain run` outside the cluster, which may have an administrator's rights.
 async fn leader_left(client: &Client) -> Result<Option<Change>, ApiError> {
     let lease = Api::<Lease>::namespaced(client.clone(), names::NAMESPACE).get_opt(names::PROGRAM).await;
-    let holder =
-        lease.during(|| "read the leader's Lease".to_owned())?.and_then(|lease| lease.spec?.holder_identity);
-    Ok(holder.filter(|holder| !holder.is_empty()).map(|holder| {
+    let spec = lease.during(|| "read the leader's Lease".to_owned())?.and_then(|lease| lease.spec);
+    Ok(spec.as_ref().and_then(holder).map(|holder| {
         let note =
-            format!("{} holds it; if that still runs, stop it and uninstall again", one_line(&holder, 100));
+            format!("{} holds it; if that still runs, stop it and uninstall again", one_line(holder, 100));
         Change::left(ObjectRef::namespaced("Lease", names::NAMESPACE, names::PROGRAM), note)
     }))
 }

@@ -69,12 +69,8 @@ impl Stock {
 
 /// How much longer the Lease holds, if it does.
 pub fn time_left(lease: &Lease, now: Timestamp) -> Option<SignedDuration> {
-    let spec = lease
-        .spec
-        .as_ref()
-        .filter(|spec| spec.holder_identity.as_ref().is_some_and(|who| !who.is_empty()))?;
-    let duration = SignedDuration::from_secs(spec.lease_duration_seconds?.into());
-    duration.checked_sub(now.duration_since(spec.renew_time.as_ref()?.0)).filter(SignedDuration::is_positive)
+    let end = boatswain_api::lease::end(lease.spec.as_ref()?, None)?;
+    Some(end.duration_since(now)).filter(SignedDuration::is_positive)
 }
 
 /// Whether these are the labels of one of [`pods`].

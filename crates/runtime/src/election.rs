@@ -6,7 +6,7 @@
 
 use std::{convert::Infallible, pin::pin, sync::Arc, time::Duration};
 
-use boatswain_api::{names, text::error_chain};
+use boatswain_api::{lease::holder, names, text::error_chain};
 use jiff::Timestamp;
 use k8s_openapi::{
     api::coordination::v1::{Lease, LeaseSpec},
@@ -211,10 +211,6 @@ impl Candidate<'_> {
             tracing::warn!("cannot hand the Lease back; the next leader will wait for it to expire");
         }
     }
-}
-
-fn holder(spec: &LeaseSpec) -> Option<&str> {
-    spec.holder_identity.as_deref().filter(|holder| !holder.is_empty())
 }
 
 /// Whether someone else holds the Lease and may still be acting on it.

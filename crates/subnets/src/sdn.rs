@@ -1,7 +1,7 @@
 //! Whether OpenShift's sdn-controller is running, which gives out the same subnets.
 
 use boatswain_api::{Blocker, ObjectRef, Reason, network::names};
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use k8s_openapi::api::{apps::v1::DaemonSet, coordination::v1::Lease};
 
 /// The blocker, if that controller's DaemonSet has or wants pods, or its Lease is live.
@@ -26,12 +26,8 @@ pub(crate) fn running(sign: ObjectRef) -> Blocker {
     )
 }
 
-/// When a held Lease runs out. A renewal that was `seen` counts from then, in case its holder's clock is behind.
 pub(crate) fn lease_end(lease: &Lease, seen: Option<Timestamp>) -> Option<Timestamp> {
-    let spec = lease.spec.as_ref()?;
-    spec.holder_identity.as_ref().filter(|holder| !holder.is_empty())?;
-    let renewed = spec.renew_time.as_ref().map(|time| time.0).max(seen)?;
-    renewed.checked_add(SignedDuration::from_secs(spec.lease_duration_seconds?.into())).ok()
+    boatswain_api::lease::end(lease.spec.as_ref()?, seen)
 }
 
 /// A status that does not answer the spec yet says nothing.

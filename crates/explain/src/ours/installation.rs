@@ -3,7 +3,6 @@
 use boatswain_api::{Blocker, CloudAccount, Host, HostProfile, ObjectRef, Reason, machines::Machine, names};
 use boatswain_nodes::{Budget, pause::paused};
 use boatswain_runtime::LeaderReport;
-use jiff::SignedDuration;
 use k8s_openapi::api::coordination::v1::LeaseSpec;
 use kube::CustomResourceExt;
 
@@ -129,12 +128,8 @@ fn vacancy(snapshot: &Snapshot) -> Option<Finding> {
 }
 
 fn is_live(lease: &LeaseSpec, snapshot: &Snapshot) -> bool {
-    let duration = SignedDuration::from_secs(lease.lease_duration_seconds.unwrap_or(0).into());
-    lease.holder_identity.as_ref().is_some_and(|holder| !holder.is_empty())
-        && lease
-            .renew_time
-            .as_ref()
-            .is_some_and(|renewed| snapshot.now.duration_since(renewed.0) <= duration + snapshot.spread)
+    boatswain_api::lease::end(lease, None)
+        .is_some_and(|end| snapshot.now.duration_since(end) <= snapshot.spread)
 }
 
 fn budget(snapshot: &Snapshot) -> Option<Finding> {
