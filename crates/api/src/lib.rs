@@ -5,6 +5,7 @@ mod account;
 pub mod balancer;
 mod blocker;
 mod condition;
+pub mod dns;
 mod host;
 mod kit;
 pub mod lease;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use boatswain_api::dns;
 use boatswain_runtime::Permission;
 use clap::{Args, ValueEnum};
 
@@ -66,7 +67,7 @@ pub struct Components {
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     components: Vec<Component>,
     /// The namespace with the balancer's configuration and speakers
-    #[arg(long, value_name = "NAME", default_value = boatswain_api::balancer::names::NAMESPACE, value_parser = crate::install::namespace)]
+    #[arg(long, value_name = "NAME", default_value = boatswain_api::balancer::names::NAMESPACE, value_parser = namespace)]
     pub balancer_namespace: &'static str,
 }
 
@@ -84,4 +85,13 @@ impl Components {
         };
         chosen.iter().copied().filter(|component| *component != Component::All).collect()
     }
+}
+
+pub fn namespace(text: &str) -> Result<&'static str, &'static str> {
+    let name = text.trim();
+    if dns::is_label(name) {
+        // A permission's namespace lasts as long as the process.
+        return Ok(name.to_owned().leak());
+    }
+    Err("a namespace's name has up to 63 small letters, digits and inner hyphens")
 }

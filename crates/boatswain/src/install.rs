@@ -8,7 +8,11 @@ use boatswain_install::{Change, Installation, Outcome, Removal};
 use clap::Args;
 use serde_json::json;
 
-use crate::{components::Components, connection::Connection, output::Output};
+use crate::{
+    components::{Components, namespace},
+    connection::Connection,
+    output::Output,
+};
 
 #[derive(Args)]
 pub struct Install {
@@ -93,16 +97,6 @@ pub async fn uninstall(connection: &Connection, arguments: Uninstall) -> Result<
     let removal = Removal { delete_crds: arguments.delete_crds, force: arguments.force };
     let changes = removal.apply(&connection.client().await?).await?;
     report(&arguments.output, &changes)
-}
-
-pub fn namespace(text: &str) -> Result<&'static str, &'static str> {
-    let name = text.trim();
-    let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
-    if (1..=63).contains(&name.len()) && name.chars().all(is_allowed) && name.trim_matches('-') == name {
-        // A permission's namespace lasts as long as the process.
-        return Ok(name.to_owned().leak());
-    }
-    Err("a namespace's name has up to 63 small letters, digits and inner hyphens")
 }
 
 fn report(output: &Output, changes: &[Change]) -> Result<ExitCode> {

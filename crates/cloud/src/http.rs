@@ -1,8 +1,8 @@
 //! The HTTP clients that call clouds.
 
-use std::{net::IpAddr, time::Duration};
+use std::time::Duration;
 
-use boatswain_api::text::error_chain;
+use boatswain_api::{dns, text::error_chain};
 use parking_lot::Mutex;
 use reqwest::{Client, Url, redirect::Policy};
 
@@ -16,8 +16,7 @@ pub(crate) struct Clients(Mutex<[Option<Client>; 2]>);
 
 impl Clients {
     pub fn to(&self, url: &Url) -> reqwest::Result<Client> {
-        let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-        let is_local = host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback());
+        let is_local = dns::is_loopback(url.host_str().unwrap_or_default());
         let [remote, local] = &mut *self.0.lock();
         let slot = if is_local { local } else { remote };
         if let Some(client) = slot {

@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use boatswain_api::{Blocker, Flavour, HostPhase, HostProfile, ObjectRef, Os, Reason};
+use boatswain_api::{Blocker, Flavour, HostPhase, HostProfile, ObjectRef, Os, Reason, dns};
 use boatswain_nodes::pause::paused;
 use boatswain_runtime::{ApiError, ApiResultExt};
 use jiff::Timestamp;
@@ -168,7 +168,7 @@ impl Pass<'_> {
         let upgrading = self.host.status.as_ref().is_some_and(|status| status.upgrade.is_some());
         let cached = self.context.profiles.get(name).filter(|_| !upgrading && !self.acted);
         let mut profile = self.proposed_profile.clone().or(cached);
-        if profile.is_none() && profile::is_dns_name(name) {
+        if profile.is_none() && dns::is_subdomain(name) {
             let read = Api::<HostProfile>::all(self.context.runtime.client()).get_opt(name).await;
             profile = read.during(|| format!("read {reference}"))?.map(Arc::new);
         }

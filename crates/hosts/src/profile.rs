@@ -1,6 +1,6 @@
 //! Checks a profile's text before any of it reaches a host.
 
-use boatswain_api::HostProfileSpec;
+use boatswain_api::{HostProfileSpec, dns};
 
 use crate::windows;
 
@@ -66,17 +66,6 @@ pub(crate) fn validate(profile: &HostProfileSpec) -> Result<(), Invalid> {
     Ok(())
 }
 
-/// Whether `name` is a DNS subdomain, as the names of most objects must be.
-pub(crate) fn is_dns_name(name: &str) -> bool {
-    let is_label = |label: &str| {
-        made_of(label, "-")
-            && !label.starts_with('-')
-            && !label.ends_with('-')
-            && label == label.to_ascii_lowercase()
-    };
-    name.len() <= 253 && name.split('.').all(is_label)
-}
-
 fn made_of(text: &str, punctuation: &str) -> bool {
     !text.is_empty()
         && text.chars().all(|character| character.is_ascii_alphanumeric() || punctuation.contains(character))
@@ -105,7 +94,7 @@ fn is_label_value(value: &str) -> bool {
 
 fn is_label_key(key: &str) -> bool {
     let (prefix, name) = key.split_once('/').map_or((None, key), |(prefix, name)| (Some(prefix), name));
-    prefix.is_none_or(is_dns_name) && !name.is_empty() && is_label_value(name)
+    prefix.is_none_or(dns::is_subdomain) && !name.is_empty() && is_label_value(name)
 }
 
 #[cfg(test)]

@@ -1,6 +1,5 @@
 //! HTTP with deadlines and limits, for registries and plain downloads alike.
 
-use std::net::IpAddr;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -87,8 +86,7 @@ pub fn redact(url: &str) -> String {
 
 /// Whether `url` is on this machine.
 pub fn is_loopback(url: &Url) -> bool {
-    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
+    boatswain_api::dns::is_loopback(url.host_str().unwrap_or_default())
 }
 
 /// A client is made for each job and dropped after it, so that an idle process holds no trust store.

@@ -3,7 +3,7 @@
 use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::{Context, Result, ensure};
-use boatswain_api::{Bastion, Host, HostSpec, names};
+use boatswain_api::{Bastion, Host, HostSpec, dns, names};
 use boatswain_hosts::inventory::{Login, checked_host_key, key_secret};
 use clap::Args;
 use k8s_openapi::api::core::v1::Secret;
@@ -106,13 +106,8 @@ pub async fn run(connection: &Connection, arguments: Add) -> Result<ExitCode> {
 
 /// Checks for a DNS subdomain, as the API server would only after the key is stored.
 fn object_name(name: &str) -> Result<String> {
-    let is_label = |label: &str| {
-        !label.is_empty()
-            && label.trim_matches('-') == label
-            && label.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-')
-    };
     ensure!(
-        name.len() <= 253 && name.split('.').all(is_label),
+        dns::is_subdomain(name),
         "expected at most 253 lower-case letters, digits, dots and dashes, with a letter or digit at each \
          end and beside each dot"
     );

@@ -2,11 +2,11 @@
 
 use std::{collections::BTreeSet, net::IpAddr};
 
-use boatswain_api::{Blocker, Flavour, Host, HostIdentity, HostPhase, ObjectRef, Os, Reason};
+use boatswain_api::{Blocker, Flavour, Host, HostIdentity, HostPhase, ObjectRef, Os, Reason, dns};
 use jiff::SignedDuration;
 
 use super::{Action, Observation, Plan};
-use crate::{probe::Probe, profile::is_dns_name};
+use crate::probe::Probe;
 
 /// Certificates are dated five minutes back, so a larger skew makes fresh ones invalid. One minute
 /// leaves room to drift.
@@ -25,7 +25,7 @@ pub(crate) fn identify(host: &Host, probe: &Probe, flavour: Flavour) -> Result<H
     let certified = certified.and_then(|certificate| certificate.user.strip_prefix("system:node:"));
     let node_name = host.spec.node_name.clone();
     let node_name = node_name.unwrap_or_else(|| certified.unwrap_or(&probe.hostname).to_ascii_lowercase());
-    if !is_dns_name(&node_name)
+    if !dns::is_subdomain(&node_name)
         || node_name.len() > NODE_NAME_LIMIT
         || node_name.split('.').next() == Some("localhost")
         || host.spec.node_name.is_none() && is_a_services_name(&node_name)

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Context;
-use boatswain_api::{Arch, Component, HostProfile, HostProfileSpec, Kit, Os, names, windows};
+use boatswain_api::{Arch, Component, HostProfile, HostProfileSpec, Kit, Os, dns, names, windows};
 use clap::{Args, Subcommand, ValueEnum};
 
 use self::publish::Destination;
@@ -167,13 +167,7 @@ fn parse_arch(name: &str) -> Result<Arch, &'static str> {
 }
 
 fn parse_name(name: &str) -> Result<String, &'static str> {
-    let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
-    let is_label = |label: &str| {
-        label.starts_with(is_plain)
-            && label.ends_with(is_plain)
-            && label.chars().all(|c| is_plain(c) || c == '-')
-    };
-    if name.len() <= 253 && name.split('.').all(is_label) {
+    if dns::is_subdomain(name) {
         Ok(name.to_owned())
     } else {
         Err("use lower-case letters and digits, joined by - or .")
