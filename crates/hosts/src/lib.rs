@@ -48,6 +48,7 @@ pub use controller::run;
 pub use logs::service_logs;
 pub use openshift::PERMISSIONS as OPENSHIFT_PERMISSIONS;
 pub use preview::{Preview, PreviewError, preview};
+pub use windows::Preparation;
 
 /// How the `hosts` component runs.
 #[derive(Clone, Debug)]
