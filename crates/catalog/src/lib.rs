@@ -16,6 +16,7 @@ mod offer;
 mod range;
 mod read;
 pub mod resolve;
+mod save;
 
 use boatswain_registry::SourceError;
 pub use bundle::Bundle;
@@ -23,6 +24,7 @@ pub use index::{Channel, Entry, Index, Package};
 pub use offer::{Blurb, Offer};
 pub use range::{Range, parse_version};
 pub use read::{Edition, Origin};
+pub use save::SaveError;
 
 /// Why a catalog or a bundle cannot be had.
 #[derive(Debug, thiserror::Error)]

@@ -1,13 +1,9 @@
 //! `boatswain operator catalog build`.
 
-use std::{
-    fs,
-    path::{Path, PathBuf},
-    process::ExitCode,
-};
+use std::{path::PathBuf, process::ExitCode};
 
-use anyhow::{Context, Result, ensure};
-use boatswain_catalog::build::{self, Built, Folder};
+use anyhow::{Context, Result};
+use boatswain_catalog::build::{self, Folder};
 use boatswain_registry::Reference;
 use clap::{ArgGroup, Args, Subcommand};
 use serde_json::json;
@@ -65,7 +61,12 @@ pub async fn run(Command::Build(arguments): Command) -> Result<ExitCode> {
             let digest = built.push(&arguments.registries.access()?, reference).await?;
             (format!("{reference}:{}", reference.tag().unwrap_or("latest")), Some(digest))
         }
-        (None, folder) => (save(&built, folder.as_ref().context("give --dir or --push")?)?, None),
+        (None, folder) => {
+            let folder = folder.as_ref().context("give --dir or --push")?;
+            built.save(folder)?;
+            let folder = folder.canonicalize().context("cannot find the folder again")?;
+            (format!("file://{}", folder.display()), None)
+        }
     };
     let packages: Vec<&str> = built.index.packages.keys().map(String::as_str).collect();
     eprintln!(
@@ -78,27 +79,4 @@ pub async fn run(Command::Build(arguments): Command) -> Result<ExitCode> {
         .output
         .print(&json!({ "image": image, "digest": digest, "packages": packages }), || image.clone())?;
     Ok(ExitCode::SUCCESS)
-}
-
-/// Each file is swapped in whole, since a controller may be polling the folder. Returns the folder's `file://` name.
-fn save(built: &Built, folder: &Path) -> Result<String> {
-    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
-        let name = entry.file_name().to_string_lossy().into_owned();
-        let is_replaced = built.files.contains_key(&format!("{name}/catalog.json"))
-            && entry.path().join("catalog.json").is_file();
-        ensure!(
-            is_replaced || name.starts_with('.'),
-            "{} is no part of this catalog; remove it, or name another folder",
-            entry.path().display()
-        );
-    }
-    for (path, content) in &built.files {
-        let (path, write) = (folder.join(path), |path: &Path| {
-            let partial = path.with_file_name(".partial");
-            path.parent().map_or(Ok(()), fs::create_dir_all)?;
-            fs::write(&partial, content).and_then(|()| fs::rename(partial, path))
-        });
-        write(&path).with_context(|| format!("cannot write {}", path.display()))?;
-    }
-    Ok(format!("file://{}", folder.canonicalize().context("cannot find the folder again")?.display()))
 }
