@@ -1,23 +1,19 @@
 //! `boatswain run`.
 
-use std::{
-    convert::Infallible, net::SocketAddr, path::PathBuf, process::ExitCode, sync::Arc, time::Duration,
-};
+use std::{convert::Infallible, net::SocketAddr, process::ExitCode, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result};
 use boatswain_cloud::Inventory;
 use boatswain_nodes::approver::{self, CloudIdentities};
 use boatswain_runtime::{Election, Runtime, lead, logging, server};
 use clap::{Args, ValueEnum, value_parser};
-use tokio::{
-    net::TcpListener,
-    signal::unix::{SignalKind, signal},
-    task::JoinSet,
-};
+use tokio::{net::TcpListener, task::JoinSet};
 
 use crate::{
     components::{Component, Components},
     connection::Connection,
+    host_settings::HostSettings,
+    shutdown::shutdown,
 };
 
 #[derive(Args)]
@@ -65,41 +61,10 @@ pub struct Run {
     log_level: tracing::Level,
 }
 
-/// What `run` and `host plan` share.
-#[derive(Args)]
-pub struct HostSettings {
-    /// Allow kits, releases and catalogs to be file:/// URLs under this folder
-    #[arg(long, value_name = "DIR")]
-    local_root: Option<PathBuf>,
-    /// Where to keep fetched kits and releases, and catalogs' indexes [default: ~/.cache/boatswain]
-    #[arg(long, value_name = "DIR", env = "BOATSWAIN_CACHE")]
-    cache_dir: Option<PathBuf>,
-    /// How many hosts to work on at once
-    #[arg(long, value_name = "N", default_value_t = 20, value_parser = value_parser!(u16).range(1..))]
-    parallel: u16,
-}
-
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 enum LogFormat {
     Text,
     Json,
-}
-
-impl HostSettings {
-    pub fn resolve(&self, probe_interval: Duration) -> Result<boatswain_hosts::Settings> {
-        let caches = std::env::var_os("XDG_CACHE_HOME").filter(|path| !path.is_empty()).map(PathBuf::from);
-        let caches = caches.or_else(|| Some(std::env::home_dir()?.join(".cache")));
-        let cache_dir = self.cache_dir.clone().or_else(|| Some(caches?.join("boatswain")));
-        let local_root = self.local_root.as_ref().map(|root| {
-            root.canonicalize().with_context(|| format!("cannot use {} as --local-root", root.display()))
-        });
-        Ok(boatswain_hosts::Settings {
-            parallel: self.parallel.into(),
-            probe_interval,
-            cache_dir: cache_dir.context("there is no home folder; give --cache-dir")?,
-            local_root: local_root.transpose()?,
-        })
-    }
 }
 
 pub async fn run(connection: &Connection, arguments: Run) -> Result<ExitCode> {
@@ -191,15 +156,6 @@ pub async fn run(connection: &Connection, arguments: Run) -> Result<ExitCode> {
     lead(&runtime, election, shutdown, controllers).await;
     tracing::info!("stopped");
     Ok(ExitCode::SUCCESS)
-}
-
-/// Ends when this process is asked to stop.
-pub fn shutdown() -> Result<impl Future<Output = ()>> {
-    let mut terminate = signal(SignalKind::terminate()).context("cannot listen for signals")?;
-    let mut interrupt = signal(SignalKind::interrupt()).context("cannot listen for signals")?;
-    Ok(async move {
-        tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
-    })
 }
 
 fn grace(text: &str) -> Result<Duration, &'static str> {

@@ -13,7 +13,7 @@ use boatswain_runtime::{Runtime, logging, server};
 use clap::Args;
 use tokio::net::TcpListener;
 
-use crate::{connection::Connection, run::shutdown};
+use crate::{connection::Connection, shutdown::shutdown};
 
 #[derive(Args)]
 #[command(

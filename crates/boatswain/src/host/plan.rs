@@ -13,8 +13,8 @@ use serde_json::json;
 use super::{all_hosts, find};
 use crate::{
     connection::Connection,
+    host_settings::HostSettings,
     output::{Output, blocker_lines, exit_code},
-    run::HostSettings,
 };
 
 #[derive(Args)]
