@@ -82,7 +82,12 @@ pub(crate) fn of(installation: &Installation) -> Vec<Object> {
             ("pod-security.kubernetes.io/audit", "privileged"),
             ("security.openshift.io/scc.podSecurityLabelSync", "false"),
         ];
-        objects.push(Object::new(Kind::Namespace, None, namespace, &labels, json!({})));
+        let home = Object::new(Kind::Namespace, None, namespace, &labels, json!({}));
+        // Two manifests of one namespace would take each other's labels off at every install.
+        match objects.iter_mut().find(|object| object.reference == home.reference) {
+            Some(shared) => *shared = home,
+            None => objects.push(home),
+        }
         objects.push(Object::new(Kind::ServiceAccount, Some(namespace), speaker, &[], json!({})));
         objects.extend(roles(namespace, speaker, installation.speaker_permissions.iter()));
     }
@@ -257,6 +262,23 @@ mod tests {
             added("all"),
             ["machines", "nodes", "subnets", "releases", "operators", "balancer"].map(added).concat()
         );
+    }
+
+    #[test]
+    fn a_namespace_that_the_speakers_share_comes_once_and_admits_them() {
+        for shared in [names::NAMESPACE, "machines"] {
+            let installation = Installation {
+                components: vec!["all".to_owned()],
+                machine_namespaces: vec!["machines".to_owned()],
+                balancer_namespace: shared.to_owned(),
+                ..full()
+            };
+            let mut objects = of(&installation);
+            objects.retain(|object| object.kind == Kind::Namespace && object.reference.name == shared);
+            assert_eq!(objects.len(), 1, "{shared}");
+            let labels = &objects[0].manifest["metadata"]["labels"];
+            assert_eq!(labels["pod-security.kubernetes.io/enforce"], "privileged");
+        }
     }
 
     #[test]
