@@ -46,8 +46,7 @@ impl Connection {
                 config
                     .context("cannot use the kubeconfig; `kubectl config get-contexts` lists its contexts")?
             }
-            None => Config::incluster()
-                .map_err(|_| anyhow!("there is no kubeconfig; set KUBECONFIG, or give --kubeconfig"))?,
+            None => self.in_cluster()?,
         };
         if let Some(namespace) = &self.namespace {
             config.default_namespace.clone_from(namespace);
@@ -110,6 +109,17 @@ impl Connection {
         }
     }
 
+    /// Whoever names a context may well mean another cluster than the pod's own.
+    fn in_cluster(&self) -> Result<Config> {
+        if let Some(context) = &self.context {
+            bail!(
+                "there is no kubeconfig, and so no context {context}; set KUBECONFIG, or give --kubeconfig"
+            );
+        }
+        Config::incluster()
+            .map_err(|_| anyhow!("there is no kubeconfig; set KUBECONFIG, or give --kubeconfig"))
+    }
+
     /// A file that is named by the flag must exist. Of the others, missing ones are skipped.
     fn paths(&self) -> Vec<PathBuf> {
         if let Some(path) = &self.kubeconfig {
@@ -135,5 +145,18 @@ fn read(path: &Path) -> Result<Kubeconfig> {
             boatswain_manifests::read_file(path)?;
             Err(anyhow!("{} is not a kubeconfig; `kubectl config view` shows what is wrong", path.display()))
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_named_context_never_falls_back_to_the_pods_own_cluster() {
+        let connection =
+            Connection { kubeconfig: None, context: Some("staging".to_owned()), namespace: None };
+        let refusal = connection.in_cluster().map(drop).unwrap_err().to_string();
+        assert!(refusal.contains("no context staging"), "{refusal}");
     }
 }
