@@ -32,6 +32,7 @@ use boatswain_runtime::ApiError;
 
 pub use crate::{
     archive::{Archive, Extent, Gathered},
+    ours::says_nobody_runs,
     report::{Finding, Report},
     source::{Source, dump::read_text},
     status::{Status, changes, status},

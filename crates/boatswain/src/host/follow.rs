@@ -9,8 +9,8 @@ use std::{
 };
 
 use anyhow::Result;
-use boatswain_api::{Blocker, Host, Reason, text::one_line};
-use boatswain_explain::{Question, Source, why};
+use boatswain_api::{Blocker, Host, text::one_line};
+use boatswain_explain::{Question, Source, says_nobody_runs, why};
 use boatswain_runtime::Guarded;
 use clap::Args;
 use futures::StreamExt;
@@ -232,8 +232,7 @@ impl Progress {
 async fn missing_controller(client: &Client) -> Option<Blocker> {
     let report = why(&Source::Cluster(client.clone()), &Question::default()).await.ok()?;
     let mut blockers = report.findings.into_iter().flat_map(|finding| finding.blockers);
-    blockers
-        .find(|blocker| [Reason::ControllerNotRunning, Reason::ComponentNotRunning].contains(&blocker.reason))
+    blockers.find(|blocker| says_nobody_runs(blocker, "hosts"))
 }
 
 async fn was_left_uncleaned(client: &Client, host: &Host) -> bool {

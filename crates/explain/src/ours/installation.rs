@@ -66,13 +66,26 @@ pub(super) fn controller(snapshot: &Snapshot, components: &[&str]) -> Option<Fin
         Blocker::new(
             Reason::ComponentNotRunning,
             lease_reference(),
-            format!("The leading controller does not run `{component}`, so that work is not done."),
+            absence_of(component),
             format!("Give `--components {all}` to `boatswain install`, and to any `boatswain run`."),
         )
     });
     let finding =
         Finding::new(&lease_reference(), "Held").blocked_by(report.blockers.clone()).blocked_by(absent);
     Some(finding).filter(|finding| !finding.is_quiet())
+}
+
+fn absence_of(component: &str) -> String {
+    format!("The leading controller does not run `{component}`, so that work is not done.")
+}
+
+/// Whether `blocker` says that nobody runs `component`. A report also names the other components that are missed.
+pub fn says_nobody_runs(blocker: &Blocker, component: &str) -> bool {
+    match blocker.reason {
+        Reason::ControllerNotRunning => true,
+        Reason::ComponentNotRunning => blocker.message == absence_of(component),
+        _ => false,
+    }
 }
 
 /// The remedy for work that `component` should have done by now.

@@ -23,6 +23,7 @@ use k8s_openapi::{
 };
 use kube::Resource;
 
+pub use self::installation::says_nobody_runs;
 use self::instances::Troubles;
 pub(crate) use self::{
     csr::is_open,

@@ -303,6 +303,16 @@ fn what_the_leader_cannot_watch_is_trouble_unless_another_leader_or_version_said
 }
 
 #[test]
+fn one_missing_component_says_nothing_of_another() {
+    let findings = report(&led_with(running(&["approver"])), "").unwrap().findings;
+    let is_missed = |component: &str| {
+        let mut blockers = findings.iter().flat_map(|finding| &finding.blockers);
+        blockers.any(|blocker| crate::says_nobody_runs(blocker, component))
+    };
+    assert!(is_missed("hosts") && !is_missed("approver"));
+}
+
+#[test]
 fn a_leader_without_the_hosts_component_is_trouble_only_where_hosts_exist() {
     let snapshot = led_with(running(&["approver"]));
     assert_eq!(trouble(&snapshot, "host/a"), ["boatswain ComponentNotRunning"]);
