@@ -6,6 +6,7 @@ use anyhow::{Context, Result, ensure};
 use boatswain_api::{
     ObjectRef,
     operators::{InstallPlan, Subscription, names::REJECTED_ANNOTATION},
+    text::one_line,
 };
 use clap::Args;
 use kube::{
@@ -60,7 +61,8 @@ pub async fn approve(
     let plan = plans
         .max_by_key(|plan| plan.spec.generation)
         .with_context(|| format!("no plan for {package} waits for approval"))?;
-    let (name, versions) = (plan.name_any(), plan.spec.cluster_service_version_names.join(", "));
+    let (name, versions) =
+        (plan.name_any(), one_line(&plan.spec.cluster_service_version_names.join(", "), 2000));
     ensure!(
         expected.is_none_or(|expected| expected == name),
         "the plan that waits is {name}, for {versions}"
@@ -92,6 +94,6 @@ pub async fn rollback(connection: &Connection, Rollback { package, waiting }: Ro
     api.patch(&subject.name, &PatchParams::default(), &Patch::Merge(patch))
         .await
         .with_context(|| format!("cannot change {subject}"))?;
-    eprintln!("Rejected {bad}; going back to {earlier}.");
+    eprintln!("Rejected {bad}; going back to {}.", one_line(earlier, 253));
     follow(&client, &subscription, &waiting).await
 }
