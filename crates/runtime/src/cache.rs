@@ -196,7 +196,18 @@ impl<K: Cached> Cache<K> {
             let parsed = store.objects.iter().map(|(key, object)| (key.clone(), Some(object.clone())));
             parsed.chain(store.malformed.keys().map(|key| (key.clone(), None))).collect()
         };
-        held.iter().for_each(|(key, object)| listener(key, None, object.as_deref()));
+        for (key, mut told) in held {
+            listener(&key, None, told.as_deref());
+            // The watch may have told of a later version meanwhile, and the listener must hear that one last.
+            loop {
+                let latest = self.get(&key);
+                if latest.as_ref().map(Arc::as_ptr) == told.as_ref().map(Arc::as_ptr) {
+                    break;
+                }
+                listener(&key, told.as_deref(), latest.as_deref());
+                told = latest;
+            }
+        }
         Subscription::holding(listener)
     }
 
@@ -242,7 +253,10 @@ impl<K: Cached> Cache<K> {
         let kind = K::kind(&());
         if matches!(error, watcher::Error::InitialListFailed(kube::Error::Api(status)) if status.code == 404)
         {
-            if self.0.state.send_replace(CacheState::NotServed) != CacheState::NotServed {
+            let replace = |state: &mut CacheState| {
+                std::mem::replace(state, CacheState::NotServed) != CacheState::NotServed
+            };
+            if self.0.state.send_if_modified(replace) {
                 // The approver watches kinds that many clusters have no use for, so this is no warning.
                 tracing::info!(%kind, "waiting for the CRD; `boatswain install` adds those that its components need");
             }
@@ -351,6 +365,19 @@ mod tests {
         assert_eq!(cache.state(), CacheState::Synced);
         assert!(cache.get("bad").is_none() && cache.malformed("bad").is_some());
         assert_eq!(cache.get("good").unwrap().metadata.managed_fields, None);
+    }
+
+    #[test]
+    fn a_listener_hears_the_latest_version_last_though_it_came_while_it_subscribed() {
+        let cache = empty();
+        list(&cache, vec![node("a", "1", json!({})), node("b", "2", json!({}))]);
+        let (last, watched) = (Arc::new(Mutex::new(None)), cache.clone());
+        let heard = last.clone();
+        let _subscription = cache.subscribe(move |key, _, new| match key {
+            "a" => watched.put(&node("b", "3", json!({}))),
+            _ => *heard.lock() = new.and_then(|node| node.metadata.resource_version.clone()),
+        });
+        assert_eq!(last.lock().as_deref(), Some("3"));
     }
 
     #[test]
