@@ -246,9 +246,13 @@ impl World {
 
     /// Like [`World::controller`], but straight to the API server.
     pub fn direct_controller(&self, arguments: &[&str]) -> Controller {
-        let mut kubeconfig = json!(Kubeconfig::read_from(self.sandbox.kubeconfig()).unwrap());
-        kubeconfig["users"][0]["user"] = json!({ "token": self.service_account_token });
-        self.controller_with(Path::new(&self.file("direct.kubeconfig", kubeconfig.to_string())), arguments)
+        let path = self.path("direct.kubeconfig");
+        if !path.exists() {
+            let mut kubeconfig = json!(Kubeconfig::read_from(self.sandbox.kubeconfig()).unwrap());
+            kubeconfig["users"][0]["user"] = json!({ "token": self.service_account_token });
+            std::fs::write(&path, kubeconfig.to_string()).unwrap();
+        }
+        self.controller_with(&path, arguments)
     }
 
     fn controller_with(&self, kubeconfig: &Path, arguments: &[&str]) -> Controller {
