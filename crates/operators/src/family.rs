@@ -65,6 +65,19 @@ impl<'a> Family<'a> {
         let heads = self.heads().into_iter().filter(|csv| belongs_to(csv, subscription));
         heads.max_by_key(|csv| csv.creation_timestamp())
     }
+
+    /// All that are of this package or that its `subscription` follows, in the order in which to delete them: the
+    /// oldest first, or it would take its objects back.
+    pub fn versions_of(self, name: &str, subscription: Option<&Subscription>) -> Vec<Arc<Csv>> {
+        let followed = subscription.and_then(|subscription| self.head_of(subscription));
+        let line = Vec::from_iter(
+            followed.into_iter().flat_map(|head| [head].into_iter().chain(self.ancestors(head))),
+        );
+        let mut own =
+            Vec::from_iter(self.0.iter().filter(|csv| package(csv) == name || line.contains(csv)).cloned());
+        own.sort_by_key(|csv| self.ancestors(csv).len());
+        own
+    }
 }
 
 /// Whether it has begun to apply its objects, and has not given them up.

@@ -17,6 +17,7 @@ mod layout;
 mod metrics;
 mod naming;
 mod objects;
+mod progress;
 mod settings;
 mod subscriptions;
 #[cfg(test)]
@@ -31,6 +32,7 @@ pub use family::{Family, dependents, package as package_of};
 pub use forecast::{Forecast, ForecastError, Grant, PlannedOperator, forecast};
 pub use groups::Targets;
 pub use objects::owned_by;
+pub use progress::Progress;
 
 use crate::{context::Context, gate::Gate};
 

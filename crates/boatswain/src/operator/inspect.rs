@@ -11,13 +11,13 @@ use boatswain_api::{
     },
 };
 use boatswain_manifests::json::Lookup;
-use boatswain_operators::{Family, package_of};
+use boatswain_operators::{Family, Progress, package_of};
 use clap::Args;
 use kube::{Api, Client, ResourceExt, api::ListParams};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{all, follow::State, installed};
+use super::{all, installed};
 use crate::{
     connection::Connection,
     output::{Output, blocker_lines, exit_code, table},
@@ -129,7 +129,7 @@ pub async fn list(connection: &Connection, arguments: List) -> Result<ExitCode> 
     let within =
         |home: Option<String>| Vec::from_iter(csvs.iter().filter(|csv| csv.namespace() == home).cloned());
     for subscription in &subscriptions {
-        let state = State::of(subscription.clone(), within(subscription.namespace()), &plans);
+        let progress = Progress::of(subscription.clone(), within(subscription.namespace()), &plans);
         let spec = &subscription.spec;
         rows.push(Row {
             namespace: subscription.namespace().unwrap_or_default(),
@@ -141,8 +141,8 @@ pub async fn list(connection: &Connection, arguments: List) -> Result<ExitCode> 
                     .to_owned(),
             ),
             pinned: subscription.annotations().get(RANGE_ANNOTATION).cloned(),
-            blockers: state.blockers(),
-            ..Row::of(state.head().map(|csv| &**csv))
+            blockers: progress.blockers(),
+            ..Row::of(progress.head().map(|csv| &**csv))
         });
     }
     for csv in &csvs {

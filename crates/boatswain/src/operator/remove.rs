@@ -13,7 +13,7 @@ use clap::Args;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition as Crd;
 use kube::{
     Api, Client, ResourceExt,
-    api::{ApiResource, DeleteParams, DynamicObject, GroupVersionKind, ListParams},
+    api::{ApiResource, DeleteParams, DynamicObject, GroupVersionKind, ListParams, Preconditions},
 };
 use serde_json::json;
 use tokio::time::{Duration, Instant};
@@ -53,18 +53,7 @@ pub async fn run(
     };
     let namespace = namespace
         .with_context(|| format!("{package} is not installed; `boatswain operator list` shows what is"))?;
-    let own = |beside: &[Arc<Csv>]| {
-        let followed = subscription.as_ref().and_then(|subscription| Family(beside).head_of(subscription));
-        let line = Vec::from_iter(
-            followed.into_iter().flat_map(|head| [head].into_iter().chain(Family(beside).ancestors(head))),
-        );
-        let mut own = Vec::from_iter(
-            beside.iter().filter(|csv| package_of(csv) == package || line.contains(csv)).cloned(),
-        );
-        // The oldest goes first, or it would take its objects back.
-        own.sort_by_key(|csv| Family(beside).ancestors(csv).len());
-        own
-    };
+    let own = |beside: &[Arc<Csv>]| Family(beside).versions_of(&package, subscription.as_deref());
     let beside = all::<Csv>(&client, Some(&namespace)).await?;
     let csvs = own(&beside);
     let needing = Vec::from_iter(dependents(&beside, &csvs).iter().map(|csv| csv.name_any()));
@@ -179,8 +168,10 @@ async fn empty(client: &Client, crd: &str, deadline: Instant) -> Result<()> {
             );
         }
         for object in left.iter().filter(|object| object.metadata.deletion_timestamp.is_none()) {
-            match api(object.namespace()).delete(&object.name_any(), &DeleteParams::default()).await {
-                Err(kube::Error::Api(status)) if status.code == 404 => {}
+            let preconditions = Some(Preconditions { uid: object.uid(), resource_version: None });
+            let only_this = DeleteParams { preconditions, ..DeleteParams::default() };
+            match api(object.namespace()).delete(&object.name_any(), &only_this).await {
+                Err(kube::Error::Api(status)) if matches!(status.code, 404 | 409) => {}
                 deleted => deleted
                     .map(drop)
                     .with_context(|| format!("cannot delete {}/{}", spec.names.kind, object.name_any()))?,

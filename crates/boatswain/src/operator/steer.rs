@@ -17,7 +17,7 @@ use serde_json::json;
 
 use super::{
     all,
-    follow::{State, Waiting, follow},
+    follow::{Waiting, follow, progress_of},
     name, require,
 };
 use crate::connection::Connection;
@@ -79,8 +79,8 @@ pub async fn approve(
 pub async fn rollback(connection: &Connection, Rollback { package, waiting }: Rollback) -> Result<ExitCode> {
     let client = connection.client().await?;
     let subscription = require(connection, &client, &package).await?;
-    let state = State::read(&client, &subscription).await?;
-    let head = state.head().with_context(|| format!("no version of {package} is installed"))?;
+    let progress = progress_of(&client, &subscription).await?;
+    let head = progress.head().with_context(|| format!("no version of {package} is installed"))?;
     let (bad, earlier, mut rejected) = (head.name_any(), &head.spec.replaces, subscription.rejected());
     ensure!(!earlier.is_empty(), "{bad} replaced nothing, so there is no version to go back to");
     ensure!(
