@@ -82,6 +82,17 @@ async fn install_is_repeatable_grants_only_what_is_chosen_and_is_undone_without_
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn install_warns_when_it_leaves_out_what_a_controller_outside_the_cluster_runs() {
+    let world = World::simulated().await;
+    let controller = world.controller(&[]);
+    controller.logs("leading", 1).await;
+    let same = world.boatswain(&["install", "--no-deployment"]).await;
+    assert!(same.code == 0 && !same.stderr.contains("its holder"), "{same:?}");
+    let narrowed = world.boatswain(&["install", "--no-deployment", "--components=approver"]).await;
+    assert!(narrowed.code == 0 && narrowed.stderr.contains("its holder runs hosts,"), "{narrowed:?}");
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn uninstall_waits_for_removals_strands_no_finalizer_and_spares_anothers_pools() {
     let world = World::simulated().await;
     let mut pools = crd("metallb.io", "IPAddressPool");

@@ -87,8 +87,8 @@ pub async fn install(connection: &Connection, arguments: Install) -> Result<Exit
         return Ok(ExitCode::SUCCESS);
     }
     let changes = installation.apply(connection.client().await?).await?;
-    let stranded =
-        changes.iter().find(|change| change.outcome == Outcome::Left && change.object.kind == "Deployment");
+    let is_a_controller = |change: &Change| ["Deployment", "Lease"].contains(&&*change.object.kind);
+    let stranded = changes.iter().find(|change| change.outcome == Outcome::Left && is_a_controller(change));
     stranded.iter().for_each(|change| eprintln!("warning: {change}"));
     report(&arguments.output, &changes)
 }

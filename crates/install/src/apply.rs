@@ -2,13 +2,14 @@
 
 use std::time::Duration;
 
-use boatswain_api::{names, text::one_line};
+use boatswain_api::{ObjectRef, names, text::one_line};
 use boatswain_manifests::{
     Manifest,
     apply::{Applier, Manager, Outcome as Applied},
 };
-use boatswain_runtime::ApiError;
-use kube::{Client, api::DynamicObject};
+use boatswain_runtime::{ApiError, LeaderReport};
+use k8s_openapi::api::coordination::v1::Lease;
+use kube::{Api, Client, api::DynamicObject};
 use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
@@ -58,7 +59,7 @@ async fn left_running(installation: &Installation, client: &Client) -> Result<Op
     }
     let reference = Kind::Deployment.reference(Some(names::NAMESPACE), names::PROGRAM);
     let Some(stored) = Kind::Deployment.get(client, &reference).await?.filter(is_ours) else {
-        return Ok(None);
+        return Ok(left_leading(installation, client).await);
     };
     let running = deployment::components(&stored.data);
     let stranded = Vec::from_iter(running.iter().copied().filter(|component| !installation.runs(component)));
@@ -73,6 +74,20 @@ async fn left_running(installation: &Installation, client: &Client) -> Result<Op
         names::PROGRAM
     );
     Ok((!stranded.is_empty() && installation.image.is_none()).then(|| Change::left(reference, note)))
+}
+
+/// The Lease of a `boatswain run` outside the cluster, if this install leaves out components that it runs.
+async fn left_leading(installation: &Installation, client: &Client) -> Option<Change> {
+    // This only warns, so a Lease that cannot be read stops nothing.
+    let lease = Api::<Lease>::namespaced(client.clone(), names::NAMESPACE).get(names::PROGRAM).await.ok()?;
+    let mut stranded = LeaderReport::on(&lease)?.components;
+    stranded.retain(|component| !installation.runs(component));
+    let note = format!(
+        "its holder runs {}, for which boatswain's ServiceAccount has no permissions now; if it uses that \
+         account, install again with every component in --components",
+        one_line(&stranded.join(","), 100)
+    );
+    (!stranded.is_empty()).then(|| Change::left(ObjectRef::of(&lease), note))
 }
 
 /// These serve as well if someone else made them. Another's role or binding would grant the unknown.

@@ -124,10 +124,11 @@ impl Power {
         let (verbs, resources) = (among(held.verbs, self.verbs), among(held.resources, self.resources));
         let place = held.namespace.map(|namespace| format!(" in {namespace}")).unwrap_or_default();
         (!verbs.is_empty() && !resources.is_empty()).then(|| {
+            let verbs = if verbs.contains(&"*") { "do anything to".to_owned() } else { verbs.join(", ") };
+            let resources =
+                if resources.contains(&"*") { "any object".to_owned() } else { resources.join(", ") };
             format!(
-                "Treat boatswain as a cluster administrator. It may {} {}{place}: {}.",
-                verbs.join(", "),
-                resources.join(", "),
+                "Treat boatswain as a cluster administrator. It may {verbs} {resources}{place}: {}.",
                 self.consequence
             )
         })
