@@ -211,7 +211,9 @@ impl Runtime {
         let before = self.replace_blockers(&key, blockers);
         for blocker in blockers.iter().filter(|blocker| !before.contains(blocker)) {
             let message = format!("{}. {}", blocker.message.trim_end_matches('.'), blocker.remedy);
-            self.event(object.clone(), Severity::Warning, &blocker.reason.to_string(), &message);
+            let severity =
+                if blocker.reason == Reason::Paused { Severity::Normal } else { Severity::Warning };
+            self.event(object.clone(), severity, &blocker.reason.to_string(), &message);
         }
     }
 
