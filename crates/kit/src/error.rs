@@ -90,7 +90,7 @@ impl Error {
             }
             Cause::InvalidVersion => "Give a full version, such as v1.35.3.",
             Cause::NoLocalRoot | Cause::OutsideLocalRoot(_) => {
-                "Start `boatswain run` with --local-root set to a folder that holds the file, or serve the kit \
+                "Give `boatswain run`, and `host plan` too, a --local-root that holds the file, or serve the kit \
                  over HTTPS or from a registry."
             }
             Cause::LocalFile(_) => "Check that the file exists where boatswain runs, and that it may read it.",

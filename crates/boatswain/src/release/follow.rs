@@ -201,10 +201,14 @@ impl Narrator {
             .filter(|_| version.is_observed() && *outcome == Outcome::Requested);
         let Some(accepted) = accepted else { return };
         let progressing = version.condition("Progressing").filter(|it| it.is_true() && accepted.is_true());
-        let line = one_line(&progressing.unwrap_or(accepted).message, 600);
-        match &self.spinner {
-            Some(spinner) => spinner.set_message(line),
-            None => self.say(&line),
+        // While the last objects are pruned, all that is left to tell is the acceptance, which is old news.
+        let is_over = version.history().first().is_some_and(|head| head.is_completed()) && accepted.is_true();
+        if let Some(latest) = progressing.or((!is_over).then_some(accepted)) {
+            let line = one_line(&latest.message, 600);
+            match &self.spinner {
+                Some(spinner) => spinner.set_message(line),
+                None => self.say(&line),
+            }
         }
         // A rollout that merely takes its time is in that line already.
         let is_news = |blocker: &&Blocker| {

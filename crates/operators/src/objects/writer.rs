@@ -249,7 +249,7 @@ impl<'a> Writer<'a> {
         let (id, is_crd) = (&step.manifest.id, step.manifest.id.is_crd());
         let conflict = |whose: &str| {
             let remedy = format!(
-                "Remove what has this name, with `{}`, or install the operator elsewhere.",
+                "Install the operator elsewhere, or, if nothing needs what has this name, remove it with `{}`.",
                 id.kubectl("delete")
             );
             Done::Blocked(
@@ -284,6 +284,7 @@ impl<'a> Writer<'a> {
                 || matches!(step.care, Care::Copy) && live.label(COPIED_LABEL).is_some();
             return match step.care {
                 _ if is_free && !is_spoken_for => None,
+                Care::Own if is_spoken_for => Some(conflict("part of a release, or of boatswain itself")),
                 Care::Own => Some(conflict("not an operator's")),
                 _ => Some(Done::Skipped(format!("{id} was there already, and is left as it is."))),
             };
