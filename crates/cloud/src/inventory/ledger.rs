@@ -128,9 +128,11 @@ impl Ledger {
         }
     }
 
-    pub(super) fn has_machines(&self) -> bool {
+    pub(super) fn serves_machines(&self, clusters: &BTreeSet<String>) -> bool {
         let mut holders = self.entries.values().flat_map(|entry| &entry.holders);
+        let is_shut_out = self.failure(true).is_some_and(|error| error.class == ErrorClass::Credentials);
         holders.any(|(holder, _)| !holder.starts_with(NODE_HOLDER))
+            || !is_shut_out && !self.without_machine(clusters).is_empty()
     }
 
     pub(super) fn without_machine(&self, clusters: &BTreeSet<String>) -> Vec<Arc<Vm>> {

@@ -190,12 +190,11 @@ impl Inventory {
         Some((books.connection()?, books.ledger.without_machine(&books.clusters)))
     }
 
-    /// Whether a Machine follows a VM there, or the polls still show one of the clusters' that has no Machine.
+    /// Whether a Machine follows a VM there, or one of the clusters' VMs has no Machine and the credentials still work.
     pub fn serves_machines(&self, scope: &CloudScope) -> bool {
         let Some(region) = self.state.lock().regions.get(scope).cloned() else { return false };
-        let Books { ledger, clusters, .. } = &*region.books.lock();
-        ledger.has_machines()
-            || ledger.failure(false).is_none() && !ledger.without_machine(clusters).is_empty()
+        let books = region.books.lock();
+        books.ledger.serves_machines(&books.clusters)
     }
 
     fn region(&self, cloud: &Arc<dyn Cloud>, cluster: Option<&str>) -> Arc<Region> {

@@ -101,6 +101,20 @@ fn a_settled_fleet_wakes_nobody_and_needs_only_the_listing() {
 }
 
 #[test]
+fn a_stray_keeps_the_polls_going_through_an_outage_but_not_past_its_credentials() {
+    let (mut fleet, clusters) = (Fleet::of(0), ["ours".to_owned()].into());
+    assert!(!fleet.ledger.serves_machines(&clusters));
+    fleet.vms.insert("1".into(), Vm { clusters: vec!["ours".into()], ..vm("1", VmState::Running) });
+    fleet.poll(1);
+    for _ in 0..10 {
+        fleet.fail(ErrorClass::Transient);
+    }
+    assert!(fleet.ledger.serves_machines(&clusters));
+    fleet.fail(ErrorClass::Credentials);
+    assert!(!fleet.ledger.serves_machines(&clusters));
+}
+
+#[test]
 fn a_terminated_vm_is_gone_at_the_second_poll_and_stays_so() {
     let mut fleet = Fleet::of(5);
     fleet.terminate([1]);
