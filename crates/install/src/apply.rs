@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
-use boatswain_api::{ObjectRef, names, text::one_line};
+use boatswain_api::{ObjectRef, lease, names, text::one_line};
 use boatswain_manifests::{
     Manifest,
     apply::{Applier, Manager, Outcome as Applied},
 };
 use boatswain_runtime::{ApiError, LeaderReport};
+use jiff::Timestamp;
 use k8s_openapi::api::coordination::v1::Lease;
 use kube::{Api, Client, api::DynamicObject};
 use serde_json::Value;
@@ -80,6 +81,7 @@ async fn left_running(installation: &Installation, client: &Client) -> Result<Op
 async fn left_leading(installation: &Installation, client: &Client) -> Option<Change> {
     // This only warns, so a Lease that cannot be read stops nothing.
     let lease = Api::<Lease>::namespaced(client.clone(), names::NAMESPACE).get(names::PROGRAM).await.ok()?;
+    lease::end(lease.spec.as_ref()?, None).filter(|end| *end > Timestamp::now())?;
     let mut stranded = LeaderReport::on(&lease)?.components;
     stranded.retain(|component| !installation.runs(component));
     let note = format!(

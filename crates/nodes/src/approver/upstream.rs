@@ -1,6 +1,7 @@
 //! Where OpenShift's own approver runs, and what its settings allow.
 
 use boatswain_api::{Blocker, ObjectRef, Reason};
+use boatswain_manifests::read_bytes;
 use k8s_openapi::api::core::v1::ConfigMap;
 use serde::Deserialize;
 
@@ -25,10 +26,12 @@ struct Switch {
 
 /// Why the ConfigMap [`SETTINGS`] allows Machines no first certificate, if it does not.
 pub fn joins_disabled(settings: &ConfigMap) -> Option<Blocker> {
-    let text = settings.data.as_ref()?.get(SETTINGS_ENTRY)?.trim_start_matches('\u{feff}');
+    let documents = read_bytes(SETTINGS_ENTRY, settings.data.as_ref()?.get(SETTINGS_ENTRY)?.as_bytes());
+    let first =
+        documents.ok().map(|all| all.into_iter().next().map(|document| document.value).unwrap_or_default());
     let object = ObjectRef::of(settings);
-    match serde_saphyr::from_str::<Option<Settings>>(text) {
-        Ok(read) => read?.node_client_cert?.disabled?.then(|| {
+    match first.and_then(|value| Option::<Settings>::deserialize(value).ok()) {
+        Some(read) => read?.node_client_cert?.disabled?.then(|| {
             Blocker::new(
                 Reason::CsrForAnotherApprover,
                 object.clone(),
@@ -39,7 +42,7 @@ pub fn joins_disabled(settings: &ConfigMap) -> Option<Blocker> {
             )
         }),
         // It may have been meant to turn approval off.
-        Err(_) => Some(Blocker::new(
+        None => Some(Blocker::new(
             Reason::Malformed,
             object.clone(),
             format!(
