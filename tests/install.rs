@@ -35,7 +35,13 @@ async fn install_is_repeatable_grants_only_what_is_chosen_and_is_undone_without_
         ])
         .await
         .ok();
+    let account = ["-n", "boatswain-system", "serviceaccount/boatswain"];
+    world
+        .kubectl(&[&["patch", "-p", r#"{"imagePullSecrets": [{"name": "pull"}]}"#], &account[..]].concat())
+        .await
+        .ok();
     let again = world.boatswain(&["install", "--image=localhost/boatswain:test"]).await.ok();
+    assert!(world.kubectl(&[&["get", "-o=yaml"], &account[..]].concat()).await.ok().contains("name: pull"));
     assert!(again.lines().all(|line| line.ends_with("unchanged")), "{again}");
     let printed = world.boatswain(&["install", "--image=localhost/boatswain:test", "--print"]).await.ok();
     world

@@ -8,6 +8,7 @@ mod extended {
 
     use crate::{
         balancer::rig as balancer,
+        controller::Controller,
         machines::fleet::{corpus, machine},
         operators::rig as operators,
         releases::rig::{self as releases, namespace, object, renewals},
@@ -18,6 +19,8 @@ mod extended {
     const ALL: &str = "--components=all";
 
     struct Rival {
+        /// What takes its place.
+        component: &'static str,
         /// The kind, namespace and name of upstream's workload.
         workload: [&'static str; 3],
         /// What a dry run says of the first piece of work.
@@ -29,31 +32,37 @@ mod extended {
     /// In the guide's order.
     const RIVALS: [Rival; 6] = [
         Rival {
+            component: "releases",
             workload: ["Deployment", "openshift-cluster-version", "cluster-version-operator"],
             proposal: "create Namespace/release-1",
             done: "namespaces -l release -o name",
         },
         Rival {
+            component: "machines",
             workload: ["Deployment", MACHINES, "machine-api-controllers"],
             proposal: "launch a VM",
             done: "machines -A -o jsonpath={.items[*].spec.providerID}",
         },
         Rival {
+            component: "hosts",
             workload: ["Deployment", windows::NAMESPACE, windows::OPERATOR],
             proposal: "192.0.2.1",
             done: "hosts -o name",
         },
         Rival {
+            component: "subnets",
             workload: ["DaemonSet", "openshift-sdn", "sdn-controller"],
             proposal: "HostSubnet",
             done: "hostsubnets -o name",
         },
         Rival {
+            component: "operators",
             workload: ["Deployment", "olm", "olm-operator"],
             proposal: "a1.v1.0.0",
             done: "csv -n ops -o name",
         },
         Rival {
+            component: "balancer",
             workload: ["Deployment", balancer::NAMESPACE, "metallb-controller"],
             proposal: "give Service/default/web-1",
             done: "services -o jsonpath={.items[*].status.loadBalancer.ingress[*].ip}",
@@ -144,6 +153,16 @@ mod extended {
         world
     }
 
+    /// Installs the components of the first so many rivals and no others, and runs them with just those permissions.
+    async fn run_first(world: &World, count: usize) -> Controller {
+        let names = Vec::from_iter(RIVALS[..count].iter().map(|rival| rival.component));
+        let components = format!("--components={}", names.join(","));
+        world.boatswain(&["install", "--no-deployment", &components]).await.ok();
+        let controller = world.controller(&[&components, "--lease-duration=9"]);
+        controller.logs("leading", 1).await;
+        controller
+    }
+
     /// Waits for these counts, and checks that they outlast some seconds of the leader's work.
     async fn await_done(world: &World, expected: [usize; 6]) {
         let done =
@@ -175,15 +194,21 @@ mod extended {
         drop(rehearsal);
         assert_eq!(world.proxy.writes(), []);
 
-        let (mut running, mut expected) = (world.controller(&[ALL, "--lease-duration=9"]), [0; 6]);
-        await_done(world, expected).await;
+        let mut expected = [0; 6];
         for (place, rival) in RIVALS.iter().enumerate() {
+            let mut running = run_first(world, place + 1).await;
+            await_done(world, expected).await;
+            world.boatswain(&["pause"]).await.ok();
             rival.stop(world).await;
+            world.boatswain(&["resume"]).await.ok();
             expected[place] = 1;
             await_done(world, expected).await;
+            assert!(running.terminate().await.success());
         }
 
-        for rival in &RIVALS {
+        let mut running = run_first(world, RIVALS.len()).await;
+
+        for rival in RIVALS.iter().rev() {
             rival.start(world).await;
             world
                 .kubectl(&["scale", "--replicas=1", "-n", rival.workload[1], "deployment", rival.workload[2]])
@@ -191,6 +216,9 @@ mod extended {
         }
         renewals(world, 2).await;
         ask(world, 2).await;
+        await_done(world, expected).await;
+        assert!(running.terminate().await.success());
+        let mut running = run_first(world, 1).await;
         await_done(world, expected).await;
         assert!(running.terminate().await.success());
         world.boatswain(&["uninstall"]).await.ok();

@@ -196,9 +196,9 @@ async fn a_backlog_of_forgeries_holds_up_no_genuine_request() {
     };
     stream::iter(0..FORGERIES).for_each_concurrent(16, file).await;
 
-    let _controller = world.controller(&[APPROVER]);
-    eventually("the refusals to begin", async || holds(!writes(&world).is_empty(), "no write")).await;
+    // It is the last both by age and by name.
     Requester::token(&world, "aaaaaa").await.file("genuine", CLIENT, request("worker-1", &[])).await;
+    let _controller = world.controller(&[APPROVER]);
     issued_by_our_approval(&world, "genuine").await;
     let writes = writes(&world);
     let place = writes.iter().position(|path| path == "/genuine/approval").unwrap();

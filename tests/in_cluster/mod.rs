@@ -11,7 +11,7 @@ mod extended {
     use kube::ResourceExt;
     use serde_json::json;
 
-    use super::rig::{REGISTRY, Site};
+    use super::rig::{REGISTRY, Site, shipped_image};
     use crate::{
         balancer::rig as balancer,
         hosts::{differences, inventory, upgraded},
@@ -26,6 +26,8 @@ mod extended {
         site.install("1").await;
         let nodes = site.kubectl("get pods -o jsonpath={.items[*].spec.nodeName}").await.ok();
         assert!(site.hosts.iter().all(|host| nodes.contains(host.name())), "the pods share a Node: {nodes}");
+        let help = site.kubectl("exec deployment/boatswain -- boatswain --help").await.ok();
+        assert_eq!(help.contains("sandbox"), shipped_image().is_none(), "{help}");
 
         a_host_joins_and_leaves_while_the_leader_dies_and_is_updated(&site).await;
         the_hosts_under_the_pods_are_upgraded(&site).await;

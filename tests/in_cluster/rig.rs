@@ -160,15 +160,19 @@ impl Drop for Site {
     }
 }
 
-/// As the manual says to, under two tags and as the example operator's image.
-/// `BOATSWAIN_IMAGE` may name an archive that `make image` made.
+/// The archive of `make image`, which `make test-all` names.
+pub fn shipped_image() -> Option<String> {
+    std::env::var("BOATSWAIN_IMAGE").ok()
+}
+
+/// As the manual says to, under two tags. The example operator is a part of the sandbox, which the shipped image lacks.
 async fn push_image(world: &World, skopeo: &Path) {
     let built = world.path("boatswain.tar").display().to_string();
-    let archive = std::env::var("BOATSWAIN_IMAGE").unwrap_or(built.clone());
-    if archive == built {
-        world.run(Path::new(IMAGE_SCRIPT), &[PROGRAM, &archive]).await.ok();
-    }
-    for name in ["boatswain:1", "boatswain:2", "greeter-operator:1.0.0"] {
+    world.run(Path::new(IMAGE_SCRIPT), &[PROGRAM, &built]).await.ok();
+    let shipped = shipped_image().unwrap_or(built.clone());
+    for (name, archive) in
+        [("boatswain:1", &shipped), ("boatswain:2", &shipped), ("greeter-operator:1.0.0", &built)]
+    {
         let (from, to) =
             (format!("oci-archive:{archive}"), format!("docker://{}/{name}", SandboxRegistry::ADDRESS));
         world.run(skopeo, &["--insecure-policy", "copy", "--dest-tls-verify=false", &from, &to]).await.ok();
