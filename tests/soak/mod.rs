@@ -16,7 +16,7 @@ mod extended {
     const THROTTLED_CALLS: u32 = 5;
     /// With fewer samples of one leader's memory, a trend cannot be told from its warming up.
     const FEWEST_SAMPLES: usize = 9;
-    const TOLERATED_GROWTH: f64 = 1.05;
+    const TOLERATED_GROWTH: f64 = 1.02;
 
     #[derive(Clone, Copy, Debug)]
     enum Trouble {

@@ -42,7 +42,7 @@ const SWING: usize = 12;
 /// There are more Services than addresses, so each that is freed is given again at once.
 const ADDRESSES: usize = 8;
 const SERVICES: usize = 10;
-/// Two cores serve all the kubelets and the control plane too.
+/// One machine runs all the kubelets, and the control plane too.
 const PATIENCE: Duration = Duration::from_secs(900);
 
 pub struct Soak {
