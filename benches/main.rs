@@ -1,6 +1,7 @@
 //! `make bench`: each figure beside a floor that is taken in the same run. `PARTS` may name some of
 //! `idle`, `approval`, `linux`, `windows`, `machines`, `growth`, `aws`, `nodes`, `releases`, `operators`, `explain` and `balancer`.
 #![allow(clippy::expect_used, clippy::indexing_slicing, clippy::panic, clippy::unwrap_used)]
+#![expect(unreachable_pub, reason = "a program exports nothing")]
 
 #[expect(dead_code, reason = "the scenarios use the rest")]
 #[path = "../tests/accounts/rig.rs"]

@@ -2,6 +2,7 @@
 //!
 //! Scenarios in a module named `extended` run in `make test-all`, and not in `make test`.
 #![allow(clippy::expect_used, clippy::indexing_slicing, clippy::panic, clippy::unwrap_used)]
+#![expect(unreachable_pub, reason = "a program exports nothing")]
 
 mod accounts;
 mod approver;

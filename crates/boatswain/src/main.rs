@@ -1,4 +1,5 @@
 //! The `boatswain` command line. It parses, wires and prints; the crates below it decide.
+#![expect(unreachable_pub, reason = "a program exports nothing")]
 
 mod components;
 mod connection;

@@ -25,14 +25,14 @@ struct Level {
 }
 
 impl Bucket {
-    pub fn new(burst: u32, per_second: u32) -> Self {
+    pub(crate) fn new(burst: u32, per_second: u32) -> Self {
         let (interval, now) = (Duration::from_secs(1) / per_second, Instant::now());
         let level = Mutex::new(Level { full: now, pause: FIRST_PAUSE, paused_until: now });
         Self { interval, depth: interval * (burst - 1), turn: tokio::sync::Mutex::default(), level }
     }
 
     /// Waits for a token. A caller that gives up takes none.
-    pub async fn take(&self) {
+    pub(crate) async fn take(&self) {
         let _turn = self.turn.lock().await;
         loop {
             let wait = {
@@ -49,7 +49,7 @@ impl Bucket {
     }
 
     /// Others spend from the account's bucket too. Empties ours, and pauses for longer each time.
-    pub fn throttled(&self) {
+    pub(crate) fn throttled(&self) {
         let (mut level, now) = (self.level.lock(), Instant::now());
         // The calls that were under way together are refused together, and count once.
         if now >= level.paused_until {
@@ -60,18 +60,18 @@ impl Bucket {
     }
 
     /// The cloud has named the pause itself.
-    pub fn pause_for(&self, pause: Duration) {
+    pub(crate) fn pause_for(&self, pause: Duration) {
         let mut level = self.level.lock();
         level.paused_until = level.paused_until.max(Instant::now() + pause);
         level.full = level.full.max(level.paused_until + self.depth);
     }
 
     /// What is left of the pause.
-    pub fn pause(&self) -> Duration {
+    pub(crate) fn pause(&self) -> Duration {
         self.level.lock().paused_until.saturating_duration_since(Instant::now())
     }
 
-    pub fn accepted(&self) {
+    pub(crate) fn accepted(&self) {
         self.level.lock().pause = FIRST_PAUSE;
     }
 }

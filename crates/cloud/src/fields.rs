@@ -19,20 +19,20 @@ pub(crate) struct Fields<'a> {
 }
 
 impl<'a> Fields<'a> {
-    pub fn root(spec: &'a Value) -> Self {
+    pub(crate) fn root(spec: &'a Value) -> Self {
         Self { path: String::new(), rest: spec.as_object().into_iter().flatten().collect() }
     }
 
-    pub fn invalid(&self, name: &str, problem: &str) -> CloudError {
+    pub(crate) fn invalid(&self, name: &str, problem: &str) -> CloudError {
         invalid(format!("{}{name}", self.path).trim_end_matches('.'), problem)
     }
 
     /// Whether the field is there at all, even as `{}`.
-    pub fn mentions(&self, name: &str) -> bool {
+    pub(crate) fn mentions(&self, name: &str) -> bool {
         self.rest.iter().any(|(key, value)| key.eq_ignore_ascii_case(name) && !value.is_null())
     }
 
-    pub fn take(&mut self, name: &str) -> Result<Option<&'a Value>, CloudError> {
+    pub(crate) fn take(&mut self, name: &str) -> Result<Option<&'a Value>, CloudError> {
         let spellings = self.rest.extract_if(.., |(key, _)| key.eq_ignore_ascii_case(name));
         let values: Vec<&Value> =
             spellings.map(|(_, value)| value).filter(|value| !is_empty(value)).collect();
@@ -42,35 +42,39 @@ impl<'a> Fields<'a> {
         Ok(values.first().copied())
     }
 
-    pub fn text(&mut self, name: &str) -> Result<Option<&'a str>, CloudError> {
+    pub(crate) fn text(&mut self, name: &str) -> Result<Option<&'a str>, CloudError> {
         let text = |value: &'a Value| value.as_str().map(str::trim);
         self.typed(name, text, "is not a string; put it in quotes")
     }
 
-    pub fn required_text(&mut self, name: &str) -> Result<&'a str, CloudError> {
+    pub(crate) fn required_text(&mut self, name: &str) -> Result<&'a str, CloudError> {
         self.text(name)?.ok_or_else(|| self.invalid(name, "is missing; add it"))
     }
 
-    pub fn texts(&mut self, name: &str) -> Result<Vec<String>, CloudError> {
+    pub(crate) fn texts(&mut self, name: &str) -> Result<Vec<String>, CloudError> {
         let texts = |value: &Value| {
             value.as_array()?.iter().map(|item| Some(item.as_str()?.trim().to_owned())).collect()
         };
         Ok(self.typed(name, texts, "is not a list of strings; put each value in quotes")?.unwrap_or_default())
     }
 
-    pub fn flag(&mut self, name: &str) -> Result<Option<bool>, CloudError> {
+    pub(crate) fn flag(&mut self, name: &str) -> Result<Option<bool>, CloudError> {
         self.typed(name, Value::as_bool, "is not true or false; write one of these, without quotes")
     }
 
     /// Zero is the placeholder for a number.
-    pub fn number(&mut self, name: &str) -> Result<Option<u64>, CloudError> {
+    pub(crate) fn number(&mut self, name: &str) -> Result<Option<u64>, CloudError> {
         let number =
             self.typed(name, Value::as_u64, "is not a whole number from 0 up; write one, without quotes")?;
         Ok(number.filter(|number| *number > 0))
     }
 
     /// What the field's word stands for among `choices`.
-    pub fn choice<T: Copy>(&mut self, name: &str, choices: &[(&str, T)]) -> Result<Option<T>, CloudError> {
+    pub(crate) fn choice<T: Copy>(
+        &mut self,
+        name: &str,
+        choices: &[(&str, T)],
+    ) -> Result<Option<T>, CloudError> {
         let Some(word) = self.text(name)? else { return Ok(None) };
         let chosen = choices.iter().find(|(choice, _)| choice.eq_ignore_ascii_case(word));
         chosen.map(|(_, meaning)| Some(*meaning)).ok_or_else(|| {
@@ -80,20 +84,20 @@ impl<'a> Fields<'a> {
     }
 
     /// An absent object has no fields.
-    pub fn object(&mut self, name: &str) -> Result<Self, CloudError> {
+    pub(crate) fn object(&mut self, name: &str) -> Result<Self, CloudError> {
         let value = self.take(name)?;
         self.child(name, value.unwrap_or(&Value::Null))
     }
 
     /// The objects of a list, but for the empty ones.
-    pub fn objects(&mut self, name: &str) -> Result<Vec<Self>, CloudError> {
+    pub(crate) fn objects(&mut self, name: &str) -> Result<Vec<Self>, CloudError> {
         let items = self.typed(name, Value::as_array, "is not a list; begin each entry with a dash")?;
         let items = items.into_iter().flatten().enumerate().filter(|(_, item)| !is_empty(item));
         items.map(|(position, item)| self.child(&format!("{name}[{position}]"), item)).collect()
     }
 
     /// Every field that is left, as a name and a string.
-    pub fn entries(self) -> Result<Vec<(&'a str, &'a str)>, CloudError> {
+    pub(crate) fn entries(self) -> Result<Vec<(&'a str, &'a str)>, CloudError> {
         let entry = |&(name, value): &(&'a String, &'a Value)| match value {
             Value::Null => Ok((name.as_str(), "")),
             Value::String(text) => Ok((name.as_str(), text.trim())),
@@ -103,13 +107,13 @@ impl<'a> Fields<'a> {
     }
 
     /// Like [`object`](Self::object), for a map in which an empty value counts.
-    pub fn map(&mut self, name: &str) -> Result<Self, CloudError> {
+    pub(crate) fn map(&mut self, name: &str) -> Result<Self, CloudError> {
         let value = self.rest.extract_if(.., |(key, _)| key.eq_ignore_ascii_case(name)).last();
         self.child(name, value.map_or(&Value::Null, |(_, value)| value))
     }
 
     /// Refuses any field that is set and was not taken.
-    pub fn finish(self) -> Result<(), CloudError> {
+    pub(crate) fn finish(self) -> Result<(), CloudError> {
         match self.rest.iter().find(|(_, value)| !is_empty(value)) {
             Some((name, _)) => Err(self.invalid(
                 &one_line(name, 60),

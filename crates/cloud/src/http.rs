@@ -15,7 +15,7 @@ const IDLE_CONNECTIONS: usize = 4;
 pub(crate) struct Clients(Mutex<[Option<Client>; 2]>);
 
 impl Clients {
-    pub fn to(&self, url: &Url) -> reqwest::Result<Client> {
+    pub(crate) fn to(&self, url: &Url) -> reqwest::Result<Client> {
         let is_local = dns::is_loopback(url.host_str().unwrap_or_default());
         let [remote, local] = &mut *self.0.lock();
         let slot = if is_local { local } else { remote };

@@ -30,7 +30,7 @@ impl<V> Default for Memo<V> {
 
 impl<V: Clone> Memo<V> {
     /// What is remembered under `key`, or else the outcome of `lookup`.
-    pub async fn get(
+    pub(crate) async fn get(
         &self,
         key: String,
         lookup: BoxFuture<'_, Result<V, CloudError>>,
@@ -55,7 +55,7 @@ impl<V: Clone> Memo<V> {
     }
 
     /// Forgets everything.
-    pub fn clear(&self) {
+    pub(crate) fn clear(&self) {
         self.0.lock().clear();
     }
 }

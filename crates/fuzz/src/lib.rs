@@ -1,6 +1,6 @@
 //! Fuzz targets for the parsers that we wrote. Each panics if its parser does, or breaks a promise.
 //!
-//! `make fuzz` runs them under libFuzzer. What that has found is in `finds/TARGET/`, and the test replays it.
+//! `make fuzz` runs them under libFuzzer. An input that fails goes in `finds/TARGET/`, where the test replays it.
 #![expect(clippy::indexing_slicing, clippy::unwrap_used, reason = "a target reports trouble by panicking")]
 
 mod archives;

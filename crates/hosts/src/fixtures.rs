@@ -5,13 +5,13 @@ use serde_json::{Value, json};
 
 use crate::{cluster::Cluster, configs::merge, probe::Probe};
 
-pub fn profile(extra: Value) -> HostProfileSpec {
+pub(crate) fn profile(extra: Value) -> HostProfileSpec {
     let mut spec = json!({"kit": {"artifacts": []}});
     merge(&mut spec, extra);
     serde_json::from_value(spec).unwrap()
 }
 
-pub fn cluster() -> Cluster {
+pub(crate) fn cluster() -> Cluster {
     let kubelet = json!({"clusterDNS": ["10.96.0.10"], "maxPods": 110, "resolvConf": "/run/systemd/resolve/resolv.conf"});
     Cluster {
         server: "https://api.example:6443".into(),
@@ -20,7 +20,7 @@ pub fn cluster() -> Cluster {
     }
 }
 
-pub fn identity() -> HostIdentity {
+pub(crate) fn identity() -> HostIdentity {
     HostIdentity {
         node_name: "web-1".into(),
         node_ip: "10.0.0.7".into(),
@@ -32,7 +32,7 @@ pub fn identity() -> HostIdentity {
     }
 }
 
-pub fn fresh_machine() -> Probe {
+pub(crate) fn fresh_machine() -> Probe {
     Probe {
         os: Os::Linux,
         arch: Arch::Amd64,

@@ -61,7 +61,7 @@ impl<'a> Family<'a> {
     }
 
     /// The latest version of what `subscription` follows.
-    pub fn head_of(self, subscription: &Subscription) -> Option<&'a Arc<Csv>> {
+    pub(crate) fn head_of(self, subscription: &Subscription) -> Option<&'a Arc<Csv>> {
         let heads = self.heads().into_iter().filter(|csv| belongs_to(csv, subscription));
         heads.max_by_key(|csv| csv.creation_timestamp())
     }

@@ -36,7 +36,7 @@ impl Progress {
     }
 
     /// Its plan, if that waits for a person.
-    pub fn unapproved(&self) -> Option<&Arc<InstallPlan>> {
+    fn unapproved(&self) -> Option<&Arc<InstallPlan>> {
         self.plan.as_ref().filter(|plan| !plan.spec.approved)
     }
 

@@ -22,10 +22,10 @@ pub fn root() -> Result<PathBuf> {
 }
 
 /// An exclusive lock on a path, which the kernel releases when its holder dies.
-pub struct Lock(File);
+pub(crate) struct Lock(File);
 
 impl Lock {
-    pub fn acquire(guarded: &Path) -> Result<Self> {
+    pub(crate) fn acquire(guarded: &Path) -> Result<Self> {
         let path = guarded.with_added_extension("lock");
         guarded.parent().map(util::create_dir).transpose()?;
         let file = File::create(&path).and_then(|file| file.lock().map(|()| file));
@@ -33,24 +33,24 @@ impl Lock {
     }
 
     /// An empty standard input that holds the lock, so that a child which outlives us keeps others out.
-    pub fn as_stdin(&self) -> Result<Stdio> {
+    pub(crate) fn as_stdin(&self) -> Result<Stdio> {
         Ok(self.0.try_clone().context("cannot share a lock with a child process")?.into())
     }
 }
 
-pub fn is_complete(entry: &Path) -> bool {
+pub(crate) fn is_complete(entry: &Path) -> bool {
     entry.join(COMPLETE).exists()
 }
 
 /// The exclusive right to build an entry. Unless it is finished, the next caller starts over.
-pub struct Build {
+pub(crate) struct Build {
     entry: PathBuf,
     pub lock: Lock,
 }
 
 impl Build {
     /// Waits for any other builder. Returns `None` if the entry is then complete; otherwise it is absent.
-    pub async fn start(entry: &Path) -> Result<Option<Self>> {
+    pub(crate) async fn start(entry: &Path) -> Result<Option<Self>> {
         if is_complete(entry) {
             return Ok(None);
         }
@@ -66,7 +66,7 @@ impl Build {
         .await
     }
 
-    pub fn finish(self) -> Result<()> {
+    pub(crate) fn finish(self) -> Result<()> {
         util::write(&self.entry.join(COMPLETE), "")
     }
 }

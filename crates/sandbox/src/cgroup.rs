@@ -12,7 +12,7 @@ use nix::unistd::Pid;
 use crate::util;
 
 /// Where the hierarchy is mounted, alone or beside version 1.
-pub fn mount_point() -> Option<PathBuf> {
+pub(crate) fn mount_point() -> Option<PathBuf> {
     ["/sys/fs/cgroup", "/sys/fs/cgroup/unified"]
         .into_iter()
         .find(|path| statfs(*path).is_ok_and(|mounted| mounted.filesystem_type() == CGROUP2_SUPER_MAGIC))
@@ -20,7 +20,7 @@ pub fn mount_point() -> Option<PathBuf> {
 }
 
 /// Moves this process into `group`. Its parent must exist, so a removed sandbox cannot be entered.
-pub fn join(group: &Path) -> Result<()> {
+pub(crate) fn join(group: &Path) -> Result<()> {
     let joined = match fs::create_dir(group) {
         Err(error) if error.kind() != ErrorKind::AlreadyExists => Err(error),
         _ => fs::write(group.join("cgroup.procs"), "0"),
@@ -29,7 +29,7 @@ pub fn join(group: &Path) -> Result<()> {
 }
 
 /// Kills every process in and under `group`, and removes it.
-pub fn destroy(group: &Path) -> Result<()> {
+pub(crate) fn destroy(group: &Path) -> Result<()> {
     util::block_until(&format!("the processes in {} to end", group.display()), || {
         // This ends them all at one instant, like a power cut. Linux before 5.14 lacks it.
         let _ = fs::write(group.join("cgroup.kill"), "1");

@@ -13,7 +13,7 @@ use crate::process::ProcessId;
 use crate::util;
 
 #[derive(Debug)]
-pub struct Daemon {
+pub(crate) struct Daemon {
     name: String,
     log: PathBuf,
     /// Absent if it ended at once.
@@ -22,7 +22,7 @@ pub struct Daemon {
 }
 
 impl Daemon {
-    pub fn spawn(folder: &Folder, name: &str, mut command: Command) -> Result<Self> {
+    pub(crate) fn spawn(folder: &Folder, name: &str, mut command: Command) -> Result<Self> {
         let log = folder.log(name);
         let open = || {
             let file = File::options().append(true).create(true).open(&log);
@@ -43,7 +43,7 @@ impl Daemon {
 }
 
 /// Repeats `check` until it passes. Fails at once if one of `daemons` exits.
-pub async fn wait_for<F: Future<Output = Result<()>>>(
+pub(crate) async fn wait_for<F: Future<Output = Result<()>>>(
     what: &str,
     daemons: &[Daemon],
     check: impl Fn() -> F,

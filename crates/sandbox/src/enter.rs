@@ -19,24 +19,24 @@ use crate::process::{self, ProcessId};
 use crate::{cgroup, network, util};
 
 /// Set for every program in a sandbox, to the sandbox's folder.
-pub const INSIDE_VARIABLE: &str = "BOATSWAIN_SANDBOX";
+pub(crate) const INSIDE_VARIABLE: &str = "BOATSWAIN_SANDBOX";
 
 const PROXY_VARIABLES: [&str; 4] = ["http_proxy", "https_proxy", "all_proxy", "no_proxy"];
 
 #[derive(Clone, Debug)]
-pub struct Launcher {
+pub(crate) struct Launcher {
     /// The program that has the `sandbox` subcommands.
     pub program: PathBuf,
     pub folder: Folder,
 }
 
 impl Launcher {
-    pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
+    pub(crate) fn command(&self, program: impl AsRef<OsStr>) -> Command {
         self.entering(None, program.as_ref())
     }
 
     /// A command for a background process, with a session and a control group of its own.
-    pub fn daemon(&self, name: &str, program: impl AsRef<OsStr>) -> Command {
+    pub(crate) fn daemon(&self, name: &str, program: impl AsRef<OsStr>) -> Command {
         let mut command = self.entering(Some(name), program.as_ref());
         command.current_dir(self.folder.path());
         command
@@ -61,7 +61,7 @@ impl Launcher {
 }
 
 /// Replaces this process with `command`, inside the sandbox.
-pub fn enter(folder: &Folder, daemon: Option<&str>, command: &[OsString]) -> Result<Infallible> {
+pub(crate) fn enter(folder: &Folder, daemon: Option<&str>, command: &[OsString]) -> Result<Infallible> {
     let (program, arguments) = command.split_first().context("no program was given")?;
     match folder.running()?.isolation {
         Some(isolation) => {
@@ -79,7 +79,7 @@ pub fn enter(folder: &Folder, daemon: Option<&str>, command: &[OsString]) -> Res
 }
 
 /// Writes the files that replace the machine's name service inside the sandbox.
-pub fn write_name_service(folder: &Folder) -> Result<()> {
+pub(crate) fn write_name_service(folder: &Folder) -> Result<()> {
     let machine = fs::read_to_string("/etc/nsswitch.conf").unwrap_or_default();
     let other_databases = machine.lines().filter(|line| !line.trim_start().starts_with("hosts"));
     let switch: Vec<_> = other_databases.chain(["hosts: files\n"]).collect();
@@ -90,7 +90,7 @@ pub fn write_name_service(folder: &Folder) -> Result<()> {
 }
 
 /// Makes `name` resolve inside the sandbox, also for programs that are already running.
-pub fn add_name(folder: &Folder, name: &str, address: Ipv4Addr) -> Result<()> {
+pub(crate) fn add_name(folder: &Folder, name: &str, address: Ipv4Addr) -> Result<()> {
     let hosts = folder.join("etc/hosts");
     let file = File::options().append(true).open(&hosts);
     file.and_then(|mut file| file.write_all(format!("{address} {name}\n").as_bytes()))

@@ -14,7 +14,7 @@ use crate::{cgroup, util};
 
 /// What other processes need to know of a running sandbox.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct State {
+pub(crate) struct State {
     pub supervisor: ProcessId,
     /// The API server's port, on loopback both inside the sandbox's network and outside.
     pub port: u16,
@@ -23,17 +23,17 @@ pub struct State {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Isolation {
+pub(crate) struct Isolation {
     /// The network namespace, as a path under the supervisor in `/proc`.
     pub network: PathBuf,
     pub cgroup: PathBuf,
 }
 
 #[derive(Clone, Debug)]
-pub struct Folder(PathBuf);
+pub(crate) struct Folder(PathBuf);
 
 impl Folder {
-    pub fn named(name: &str) -> Result<Self> {
+    pub(crate) fn named(name: &str) -> Result<Self> {
         let allowed = |c: char| c.is_ascii_alphanumeric() || matches!(c, '-' | '_');
         ensure!(
             (1..=100).contains(&name.len()) && name.chars().all(allowed),
@@ -42,32 +42,32 @@ impl Folder {
         Ok(Self(cache::root()?.join("sandboxes").join(name)))
     }
 
-    pub fn at(path: PathBuf) -> Self {
+    pub(crate) fn at(path: PathBuf) -> Self {
         Self(path)
     }
 
-    pub fn path(&self) -> &Path {
+    pub(crate) fn path(&self) -> &Path {
         &self.0
     }
 
-    pub fn name(&self) -> String {
+    pub(crate) fn name(&self) -> String {
         self.0.file_name().unwrap_or_default().to_string_lossy().into_owned()
     }
 
-    pub fn join(&self, entry: impl AsRef<Path>) -> PathBuf {
+    pub(crate) fn join(&self, entry: impl AsRef<Path>) -> PathBuf {
         self.0.join(entry)
     }
 
-    pub fn kubeconfig(&self) -> PathBuf {
+    pub(crate) fn kubeconfig(&self) -> PathBuf {
         self.join("kubeconfig")
     }
 
-    pub fn log(&self, process: &str) -> PathBuf {
+    pub(crate) fn log(&self, process: &str) -> PathBuf {
         self.join(format!("logs/{process}.log"))
     }
 
     /// Holds an empty file named for each process, where there is no control group to hold them.
-    pub fn processes(&self) -> PathBuf {
+    pub(crate) fn processes(&self) -> PathBuf {
         self.join("processes")
     }
 
@@ -76,27 +76,27 @@ impl Folder {
     }
 
     /// Takes the lock that all sandboxes share.
-    pub fn lock(&self) -> Result<Lock> {
+    pub(crate) fn lock(&self) -> Result<Lock> {
         Lock::acquire(self.siblings())
     }
 
-    pub fn state(&self) -> Option<State> {
+    pub(crate) fn state(&self) -> Option<State> {
         serde_json::from_slice(&fs::read(self.join("state.json")).ok()?).ok()
     }
 
-    pub fn running(&self) -> Result<State> {
+    pub(crate) fn running(&self) -> Result<State> {
         let name = self.name();
         self.state().filter(|state| state.supervisor.is_alive()).with_context(|| {
             format!("the sandbox {name} is not running; start it with `boatswain sandbox up --name {name}`")
         })
     }
 
-    pub fn save(&self, state: &State) -> Result<()> {
+    pub(crate) fn save(&self, state: &State) -> Result<()> {
         util::write(&self.join("state.json"), serde_json::to_vec(state)?)
     }
 
     /// Removes every dead sandbox. One that resists is reported, and holds up only its own name.
-    pub fn sweep(&self, lock: &Lock) {
+    pub(crate) fn sweep(&self, lock: &Lock) {
         for entry in fs::read_dir(self.siblings()).into_iter().flatten().flatten() {
             let folder = Self(entry.path());
             if folder.running().is_err()
@@ -108,7 +108,7 @@ impl Folder {
     }
 
     /// Removes the sandbox, unless its name has passed to one with another supervisor.
-    pub fn remove_if_run_by(&self, supervisor: &ProcessId) -> Result<()> {
+    pub(crate) fn remove_if_run_by(&self, supervisor: &ProcessId) -> Result<()> {
         let lock = self.lock()?;
         match self.state() {
             Some(state) if state.supervisor != *supervisor => Ok(()),
@@ -117,7 +117,7 @@ impl Folder {
     }
 
     /// Ends the sandbox's processes, then deletes its files, so that an interrupted removal can be repeated.
-    pub fn remove(&self, _: &Lock) -> Result<()> {
+    pub(crate) fn remove(&self, _: &Lock) -> Result<()> {
         if let Some(state) = self.state() {
             if state.supervisor != ProcessId::current()? {
                 state.supervisor.kill()?;

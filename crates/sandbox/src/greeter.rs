@@ -23,7 +23,7 @@ const MAX_REQUEST_BYTES: usize = 8 << 20;
 /// The API server may still send requests for a moment after the pod is told to stop.
 const LINGER: Duration = Duration::from_secs(2);
 
-pub async fn run(version: Arc<str>) -> Result<()> {
+pub(crate) async fn run(version: Arc<str>) -> Result<()> {
     let chain =
         CertificateDer::pem_file_iter(format!("{CERTIFICATES}/tls.crt"))?.collect::<Result<_, _>>()?;
     let key = PrivateKeyDer::from_pem_file(format!("{CERTIFICATES}/tls.key"))?;

@@ -17,19 +17,19 @@ use crate::util;
 
 /// One process. A pid alone is reused; with its start time and the machine's boot it is not.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct ProcessId {
+pub(crate) struct ProcessId {
     pub pid: i32,
     pub started: u64,
     boot: String,
 }
 
 impl ProcessId {
-    pub fn current() -> Result<Self> {
+    pub(crate) fn current() -> Result<Self> {
         Self::from_stat(&util::read("/proc/self/stat".as_ref())?).context("cannot parse /proc/self/stat")
     }
 
     /// Reads the text of `/proc/PID/stat`. A process that has ended gives `None`.
-    pub fn from_stat(stat: &str) -> Option<Self> {
+    pub(crate) fn from_stat(stat: &str) -> Option<Self> {
         let pid = stat.split_once(' ')?.0.parse().ok()?;
         // The program's name, in parentheses, may itself hold spaces and parentheses.
         let fields: Vec<_> = stat.rsplit_once(") ")?.1.split(' ').collect();
@@ -42,23 +42,23 @@ impl ProcessId {
         Some(Self { pid, started, boot })
     }
 
-    pub fn to_file_name(&self) -> String {
+    pub(crate) fn to_file_name(&self) -> String {
         format!("{}_{}_{}", self.pid, self.started, self.boot)
     }
 
-    pub fn from_file_name(name: &str) -> Option<Self> {
+    pub(crate) fn from_file_name(name: &str) -> Option<Self> {
         let (pid, rest) = name.split_once('_')?;
         let (started, boot) = rest.split_once('_')?;
         Some(Self { pid: pid.parse().ok()?, started: started.parse().ok()?, boot: boot.to_owned() })
     }
 
-    pub fn is_alive(&self) -> bool {
+    pub(crate) fn is_alive(&self) -> bool {
         let stat = fs::read(format!("/proc/{}/stat", self.pid)).unwrap_or_default();
         Self::from_stat(&String::from_utf8_lossy(&stat)).as_ref() == Some(self)
     }
 
     /// Kills the process, unless it has ended, and waits until it has.
-    pub fn kill(&self) -> Result<()> {
+    pub(crate) fn kill(&self) -> Result<()> {
         if self.is_alive() {
             match kill(Pid::from_raw(self.pid), Signal::SIGKILL) {
                 Ok(()) | Err(Errno::ESRCH) => {}
@@ -70,7 +70,7 @@ impl ProcessId {
 }
 
 /// `PATH` with the system folders, which `su` and cron leave out.
-pub fn search_path() -> OsString {
+pub(crate) fn search_path() -> OsString {
     let mut path = env::var_os("PATH").unwrap_or_else(|| "/usr/bin:/bin".into());
     path.push(":/usr/sbin:/sbin");
     path
@@ -84,7 +84,7 @@ pub fn find(program: &str) -> Option<PathBuf> {
 }
 
 /// What a user types to run boatswain at `program`: its bare name only if `PATH` leads to that very file.
-pub fn as_typed(program: &Path) -> String {
+pub(crate) fn as_typed(program: &Path) -> String {
     let found = find(names::PROGRAM).and_then(|found| found.canonicalize().ok());
     if found.is_some() && found == program.canonicalize().ok() {
         names::PROGRAM.to_owned()
@@ -94,7 +94,7 @@ pub fn as_typed(program: &Path) -> String {
 }
 
 /// A path as a shell would need it typed.
-pub fn quoted(path: &Path) -> String {
+pub(crate) fn quoted(path: &Path) -> String {
     let text = path.to_string_lossy();
     if text.chars().all(|c| c.is_alphanumeric() || "/-._".contains(c)) {
         text.into_owned()
@@ -104,7 +104,7 @@ pub fn quoted(path: &Path) -> String {
 }
 
 /// Runs a command to its end and returns its standard output. `what` names it in an error.
-pub async fn output(what: &str, command: Command) -> Result<String> {
+pub(crate) async fn output(what: &str, command: Command) -> Result<String> {
     let output = tokio::process::Command::from(command).kill_on_drop(true).output().await;
     let output = output.with_context(|| format!("cannot start {what}"))?;
     let stdout = String::from_utf8_lossy(&output.stdout);

@@ -17,7 +17,7 @@ pub const BUSYBOX_IMAGE: &str = "localhost/busybox:1";
 const CNI_TEMPLATE: &str = "/etc/containerd/cni-template.json";
 
 /// Fills `kit_dir` and describes it. Without the hosts' `image`, the kit is the kubelet alone.
-pub fn create(
+pub(crate) fn create(
     kit_dir: &Path,
     kubelet: &Path,
     image: Option<&Path>,

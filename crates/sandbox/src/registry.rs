@@ -14,8 +14,8 @@ use crate::enter::Launcher;
 use crate::{network, process, util};
 
 /// What pods call it. The sandbox's profile has a mirror for this name.
-pub const NAME: &str = "registry.example";
-pub const PORT: u16 = 5000;
+pub(crate) const NAME: &str = "registry.example";
+pub(crate) const PORT: u16 = 5000;
 const START_LIMIT: Duration = Duration::from_secs(60);
 
 /// It runs until it is dropped.

@@ -21,7 +21,7 @@ use crate::supervisor::{self, Tether};
 use crate::tools::Tools;
 use crate::{network, profile, util};
 
-pub const DEFAULT_NAME: &str = "default";
+pub(crate) const DEFAULT_NAME: &str = "default";
 /// A kubelet renews its Lease at most about once a second.
 const SHORTEST_GRACE_SECONDS: u32 = 4;
 

@@ -24,17 +24,17 @@ use crate::{cgroup, util};
 
 /// The owner's end of the supervisor's standard input.
 #[derive(Debug)]
-pub struct Tether(ChildStdin);
+pub(crate) struct Tether(ChildStdin);
 
 impl Tether {
     /// Lets the sandbox outlive this process.
-    pub fn release(mut self) -> Result<()> {
+    pub(crate) fn release(mut self) -> Result<()> {
         self.0.write_all(b"\n").context("cannot reach the sandbox's supervisor")
     }
 }
 
 /// Clears away dead sandboxes, then creates this one's folder and supervisor.
-pub fn start(program: &Path, folder: &Folder, isolated: bool) -> Result<(State, Tether)> {
+pub(crate) fn start(program: &Path, folder: &Folder, isolated: bool) -> Result<(State, Tether)> {
     let lock = folder.lock()?;
     folder.sweep(&lock);
     let name = folder.name();
@@ -77,7 +77,7 @@ pub fn start(program: &Path, folder: &Folder, isolated: bool) -> Result<(State, 
 }
 
 /// The supervisor's whole life.
-pub async fn run(folder: Folder, isolated: bool) -> Result<()> {
+pub(crate) async fn run(folder: Folder, isolated: bool) -> Result<()> {
     nix::unistd::setsid().context("cannot leave the terminal's session")?;
     util::raise_open_file_limit()?;
     let mut terminate = signal(SignalKind::terminate()).context("cannot listen for SIGTERM")?;

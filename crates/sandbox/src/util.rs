@@ -11,32 +11,32 @@ use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use sha2::{Digest, Sha256};
 
 /// How long anything may take to start or stop. It is generous because tests run on loaded machines.
-pub const PATIENCE: Duration = Duration::from_secs(180);
+pub(crate) const PATIENCE: Duration = Duration::from_secs(180);
 
 /// Writes a file that only its owner can read, since most of a sandbox's files hold keys.
-pub fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
+pub(crate) fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
     let file = OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(path);
     file.and_then(|mut file| file.write_all(content.as_ref()))
         .with_context(|| format!("cannot write {}", path.display()))
 }
 
-pub fn read(path: &Path) -> Result<String> {
+pub(crate) fn read(path: &Path) -> Result<String> {
     fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))
 }
 
-pub fn create_dir(path: &Path) -> Result<()> {
+pub(crate) fn create_dir(path: &Path) -> Result<()> {
     fs::create_dir_all(path).with_context(|| format!("cannot create {}", path.display()))
 }
 
 /// Removes a folder with its contents, if it exists.
-pub fn remove_dir(path: &Path) -> Result<()> {
+pub(crate) fn remove_dir(path: &Path) -> Result<()> {
     match fs::remove_dir_all(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
         result => result.with_context(|| format!("cannot remove {}", path.display())),
     }
 }
 
-pub fn sha256(path: &Path) -> Result<String> {
+pub(crate) fn sha256(path: &Path) -> Result<String> {
     let failure = || format!("cannot read {}", path.display());
     let mut file = File::open(path).with_context(failure)?;
     let mut digest = Sha256::new();
@@ -51,7 +51,7 @@ pub fn sha256(path: &Path) -> Result<String> {
 }
 
 /// The end of a log, for an error message.
-pub fn tail(log: &Path) -> String {
+pub(crate) fn tail(log: &Path) -> String {
     let bytes = fs::read(log).unwrap_or_default();
     let text = String::from_utf8_lossy(&bytes);
     let skipped = text.lines().count().saturating_sub(15);
@@ -59,12 +59,14 @@ pub fn tail(log: &Path) -> String {
 }
 
 /// Runs blocking work off the async threads.
-pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+pub(crate) async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
     tokio::task::spawn_blocking(work).await.context("a background task failed")?
 }
 
 /// Blocks until `done` returns true.
-pub fn block_until(what: &str, mut done: impl FnMut() -> Result<bool>) -> Result<()> {
+pub(crate) fn block_until(what: &str, mut done: impl FnMut() -> Result<bool>) -> Result<()> {
     let deadline = Instant::now() + PATIENCE;
     while !done()? {
         if Instant::now() > deadline {
@@ -76,7 +78,7 @@ pub fn block_until(what: &str, mut done: impl FnMut() -> Result<bool>) -> Result
 }
 
 /// Allows as many open files as the system does: each simulated kubelet holds two connections.
-pub fn raise_open_file_limit() -> Result<()> {
+pub(crate) fn raise_open_file_limit() -> Result<()> {
     getrlimit(Resource::RLIMIT_NOFILE)
         .and_then(|(_, hard)| setrlimit(Resource::RLIMIT_NOFILE, hard, hard))
         .context("cannot raise the limit on open files")

@@ -42,32 +42,32 @@ pub(crate) fn held_by(subnet: &HostSubnet) -> Option<Ipv4Net> {
 }
 
 impl Book {
-    pub fn node(&self, name: &str) -> Option<&NodeFacts> {
+    pub(crate) fn node(&self, name: &str) -> Option<&NodeFacts> {
         self.nodes.get(name)
     }
 
-    pub fn subnet(&self, name: &str) -> Option<&HostSubnet> {
+    pub(crate) fn subnet(&self, name: &str) -> Option<&HostSubnet> {
         self.subnets.get(name).map(Arc::as_ref)
     }
 
-    pub fn subnet_count(&self) -> usize {
+    pub(crate) fn subnet_count(&self) -> usize {
         self.subnets.len()
     }
 
-    pub fn ledger(&self) -> &Ledger {
+    pub(crate) fn ledger(&self) -> &Ledger {
         &self.ledger
     }
 
-    pub fn holdings(&self) -> &Holdings {
+    pub(crate) fn holdings(&self) -> &Holdings {
         &self.holdings
     }
 
-    pub fn change_all(&mut self) {
+    pub(crate) fn change_all(&mut self) {
         let claimed = self.ledger.claims.iter().map(|claim| &claim.name);
         self.changed.extend(self.nodes.keys().chain(self.subnets.keys()).chain(claimed).cloned());
     }
 
-    pub fn set_node(&mut self, name: &str, node: Option<NodeFacts>) {
+    pub(crate) fn set_node(&mut self, name: &str, node: Option<NodeFacts>) {
         if self.nodes.get(name) == node.as_ref() {
             return;
         }
@@ -76,7 +76,7 @@ impl Book {
         self.nodes.extend(node.map(|node| (name.to_owned(), node)));
     }
 
-    pub fn set_subnet(&mut self, name: &str, subnet: Option<Arc<HostSubnet>>) {
+    pub(crate) fn set_subnet(&mut self, name: &str, subnet: Option<Arc<HostSubnet>>) {
         let before = self.subnets.remove(name);
         let [before, after] = [&before, &subnet].map(|subnet| {
             subnet.as_deref().map(|subnet| (subnet.metadata.resource_version.clone(), held_by(subnet)))
@@ -89,7 +89,7 @@ impl Book {
     }
 
     /// Takes `listed` for all the HostSubnets that there are. Returns the names that it was wrong about.
-    pub fn set_subnets(&mut self, listed: Vec<Arc<HostSubnet>>) -> Vec<String> {
+    pub(crate) fn set_subnets(&mut self, listed: Vec<Arc<HostSubnet>>) -> Vec<String> {
         let mut listed: BTreeMap<String, Option<Arc<HostSubnet>>> =
             listed.into_iter().map(|subnet| (subnet.name_any(), Some(subnet))).collect();
         for name in self.subnets.keys() {
@@ -101,12 +101,12 @@ impl Book {
     }
 
     /// Whether `other` is the version of that HostSubnet that is known.
-    pub fn agrees(&self, name: &str, other: Option<&HostSubnet>) -> bool {
+    pub(crate) fn agrees(&self, name: &str, other: Option<&HostSubnet>) -> bool {
         self.subnet(name).map(|known| &known.metadata.resource_version)
             == other.map(|other| &other.metadata.resource_version)
     }
 
-    pub fn set_ledger(&mut self, ledger: Ledger) {
+    pub(crate) fn set_ledger(&mut self, ledger: Ledger) {
         self.drop_claims(|_| true);
         self.ledger.last = ledger.last;
         for claim in ledger.claims {
@@ -117,18 +117,18 @@ impl Book {
         }
     }
 
-    pub fn add_claim(&mut self, claim: Claim) {
+    pub(crate) fn add_claim(&mut self, claim: Claim) {
         self.holdings.insert(claim.subnet, Holder::Claim, &claim.name);
         self.ledger.claims.push(claim);
     }
 
     /// For changes to anything but their names and subnets.
-    pub fn claims_mut(&mut self, name: &str) -> impl Iterator<Item = &mut Claim> {
+    pub(crate) fn claims_mut(&mut self, name: &str) -> impl Iterator<Item = &mut Claim> {
         self.ledger.claims.iter_mut().filter(move |claim| claim.name == name)
     }
 
     /// Returns whether there were any.
-    pub fn drop_claims(&mut self, is_spent: impl Fn(&Claim) -> bool) -> bool {
+    pub(crate) fn drop_claims(&mut self, is_spent: impl Fn(&Claim) -> bool) -> bool {
         let spent: Vec<Claim> = self.ledger.claims.extract_if(.., |claim| is_spent(claim)).collect();
         for claim in &spent {
             self.holdings.remove(claim.subnet, Holder::Claim, &claim.name);
@@ -138,16 +138,16 @@ impl Book {
     }
 
     /// Expiry needs no write: the next one leaves those claims out.
-    pub fn expire_claims(&mut self, now: Timestamp) {
+    pub(crate) fn expire_claims(&mut self, now: Timestamp) {
         self.drop_claims(|claim| claim.expiry().is_some_and(|expiry| expiry <= now));
     }
 
     /// Notes that a creation for `name` went unanswered, and so may yet land.
-    pub fn doubt(&mut self, name: &str) {
+    pub(crate) fn doubt(&mut self, name: &str) {
         self.claims_mut(name).for_each(|claim| claim.is_accounted_for = false);
     }
 
-    pub fn resume_after(&mut self, range: Ipv4Net, subnet: Ipv4Net) {
+    pub(crate) fn resume_after(&mut self, range: Ipv4Net, subnet: Ipv4Net) {
         self.ledger.last.insert(range.to_string(), subnet.to_string());
     }
 

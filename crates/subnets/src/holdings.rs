@@ -25,16 +25,16 @@ pub(crate) struct Holding {
 pub(crate) struct Holdings(BTreeSet<Holding>);
 
 impl Holdings {
-    pub fn insert(&mut self, range: Ipv4Net, holder: Holder, name: &str) {
+    pub(crate) fn insert(&mut self, range: Ipv4Net, holder: Holder, name: &str) {
         self.0.insert(Holding { range, holder, name: name.to_owned() });
     }
 
-    pub fn remove(&mut self, range: Ipv4Net, holder: Holder, name: &str) {
+    pub(crate) fn remove(&mut self, range: Ipv4Net, holder: Holder, name: &str) {
         self.0.remove(&Holding { range, holder, name: name.to_owned() });
     }
 
     /// Those around `range`, widest first, and then those within it, in order.
-    pub fn overlapping(&self, range: Ipv4Net) -> impl Iterator<Item = &Holding> {
+    pub(crate) fn overlapping(&self, range: Ipv4Net) -> impl Iterator<Item = &Holding> {
         let wider = (0..range.prefix_len()).filter_map(move |length| Ipv4Net::new(range.addr(), length).ok());
         let around = wider.flat_map(|wider| {
             let wider = wider.trunc();
@@ -45,7 +45,7 @@ impl Holdings {
     }
 
     /// Whether nothing but `name` holds any part of `range`.
-    pub fn is_free_for(&self, range: Ipv4Net, name: &str) -> bool {
+    pub(crate) fn is_free_for(&self, range: Ipv4Net, name: &str) -> bool {
         self.overlapping(range).all(|holding| holding.name == name)
     }
 

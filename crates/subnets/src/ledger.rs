@@ -51,12 +51,12 @@ pub(crate) struct Claim {
 }
 
 impl Claim {
-    pub fn expiry(&self) -> Option<Timestamp> {
+    pub(crate) fn expiry(&self) -> Option<Timestamp> {
         self.successor.is_none().then_some(self.until)
     }
 
     /// About the bytes that it takes when stored.
-    pub fn weight(&self) -> usize {
+    pub(crate) fn weight(&self) -> usize {
         self.name.len() + 90 + self.successor.as_deref().map_or(0, weight_of)
     }
 }
@@ -70,7 +70,7 @@ pub(crate) fn reference() -> ObjectRef {
 }
 
 impl Ledger {
-    pub fn read(stored: Option<&ConfigMap>) -> Result<Self, Blocker> {
+    pub(crate) fn read(stored: Option<&ConfigMap>) -> Result<Self, Blocker> {
         let Some(text) = stored.and_then(|stored| stored.data.as_ref()?.get(ENTRY)) else {
             return Ok(Self::default());
         };
@@ -94,7 +94,7 @@ impl Ledger {
     }
 
     /// The ConfigMap that replaces the one with this metadata, or is the first.
-    pub fn stored(&self, metadata: Option<ObjectMeta>) -> ConfigMap {
+    pub(crate) fn stored(&self, metadata: Option<ObjectMeta>) -> ConfigMap {
         let metadata = metadata.unwrap_or_else(|| ObjectMeta {
             name: Some(names::CLAIMS_CONFIG_MAP.to_owned()),
             namespace: Some(NAMESPACE.to_owned()),
@@ -105,7 +105,7 @@ impl Ledger {
         ConfigMap { metadata, data: Some([(ENTRY.to_owned(), text)].into()), ..ConfigMap::default() }
     }
 
-    pub fn claims_of(&self, name: &str) -> impl Iterator<Item = &Claim> {
+    pub(crate) fn claims_of(&self, name: &str) -> impl Iterator<Item = &Claim> {
         self.claims.iter().filter(move |claim| claim.name == name)
     }
 }

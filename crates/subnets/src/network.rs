@@ -44,7 +44,10 @@ pub(crate) fn crds_missing() -> Blocker {
 }
 
 impl Network {
-    pub fn read(stored: Option<&ClusterNetwork>, malformed: Option<&Malformed>) -> Result<Self, Blocker> {
+    pub(crate) fn read(
+        stored: Option<&ClusterNetwork>,
+        malformed: Option<&Malformed>,
+    ) -> Result<Self, Blocker> {
         if let Some(Malformed { error, .. }) = malformed {
             let message = format!("{} does not parse, so no subnet is given out: {error}.", reference());
             return Err(Blocker::new(Reason::Malformed, reference(), message, EDIT));
@@ -77,17 +80,17 @@ impl Network {
         Ok(Self { ranges, services, sets_pod_cidrs, sets_overlay, flaws, paused: paused(stored) })
     }
 
-    pub fn contains(&self, subnet: Ipv4Net) -> bool {
+    pub(crate) fn contains(&self, subnet: Ipv4Net) -> bool {
         self.ranges.iter().any(|range| range.cidr.contains(&subnet))
     }
 
     /// The ranges, for a sentence.
-    pub fn describe(&self) -> String {
+    pub(crate) fn describe(&self) -> String {
         some_of(self.ranges.iter().map(|range| range.cidr))
     }
 
     /// An error completes a sentence about the address.
-    pub fn check_host_ip(&self, address: Ipv4Addr) -> Result<(), String> {
+    pub(crate) fn check_host_ip(&self, address: Ipv4Addr) -> Result<(), String> {
         if address == Ipv4Addr::LOCALHOST || address.is_unspecified() {
             return Err(format!("is {address}, which no other host can reach"));
         }

@@ -26,7 +26,7 @@ pub(crate) struct NodeFacts {
 }
 
 impl NodeFacts {
-    pub fn of(node: &Node) -> Self {
+    pub(crate) fn of(node: &Node) -> Self {
         let (spec, status) = (node.spec.as_ref(), node.status.as_ref());
         let mut pod_cidrs = spec.and_then(|spec| spec.pod_cidrs.clone()).unwrap_or_default();
         if pod_cidrs.is_empty() {

@@ -17,23 +17,23 @@ pub(crate) struct Range {
 
 impl Range {
     /// How many subnets it has.
-    pub fn size(self) -> u64 {
+    pub(crate) fn size(self) -> u64 {
         1 << self.number_bits()
     }
 
     /// Whether `subnet` is one of those that it is cut into.
-    pub fn yields(self, subnet: Ipv4Net) -> bool {
+    pub(crate) fn yields(self, subnet: Ipv4Net) -> bool {
         self.cidr.contains(&subnet) && subnet.prefix_len() == 32 - self.host_bits
     }
 
     /// The first free subnet after `last`, wrapping around.
-    pub fn next_free(self, last: Option<Ipv4Net>, holdings: &Holdings) -> Option<Ipv4Net> {
+    pub(crate) fn next_free(self, last: Option<Ipv4Net>, holdings: &Holdings) -> Option<Ipv4Net> {
         let start = last.map_or(0, |last| self.position(self.numbers(last).0) + 1);
         self.first_free(start, self.size(), holdings).or_else(|| self.first_free(0, start, holdings))
     }
 
     /// How many of its subnets are held, wholly or in part.
-    pub fn used(self, holdings: &Holdings) -> u64 {
+    pub(crate) fn used(self, holdings: &Holdings) -> u64 {
         let (mut used, mut counted) = (0, 0);
         for holding in holdings.overlapping(self.cidr) {
             let (first, end) = self.numbers(holding.range);

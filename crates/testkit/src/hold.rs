@@ -42,13 +42,13 @@ pub(crate) struct Gate {
 }
 
 impl Gate {
-    pub fn at(stage: Stage) -> (Self, Hold) {
+    pub(crate) fn at(stage: Stage) -> (Self, Hold) {
         let ((arrive, reached), (open, opened)) = (oneshot::channel(), oneshot::channel());
         (Self { stage, reached: arrive, opened }, Hold { reached, open })
     }
 
     /// Whether the call goes on.
-    pub async fn pass(self) -> bool {
+    pub(crate) async fn pass(self) -> bool {
         let _ = self.reached.send(());
         self.opened.await.is_ok()
     }

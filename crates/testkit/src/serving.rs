@@ -14,7 +14,7 @@ use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 
 /// Hands a listener to the runtime.
-pub fn on_loopback(listener: std::net::TcpListener) -> (SocketAddr, TcpListener) {
+pub(crate) fn on_loopback(listener: std::net::TcpListener) -> (SocketAddr, TcpListener) {
     let address = listener.local_addr().expect("the listener has no address");
     assert!(address.ip().is_loopback(), "credentials arrive in the clear, so only loopback is served");
     listener.set_nonblocking(true).expect("cannot make the listener non-blocking");
@@ -22,7 +22,7 @@ pub fn on_loopback(listener: std::net::TcpListener) -> (SocketAddr, TcpListener)
 }
 
 /// Answers each request with `serve`, whose error closes the connection. Dropping this closes them all.
-pub async fn accept<S, F>(listener: TcpListener, serve: S)
+pub(crate) async fn accept<S, F>(listener: TcpListener, serve: S)
 where
     S: Fn(Request<Incoming>) -> F + Clone + Send + 'static,
     F: Future<Output = io::Result<Response<Full<Bytes>>>> + Send + 'static,

@@ -14,7 +14,7 @@ pub const CLUSTER_LABEL: &str = "machine.openshift.io/cluster-api-cluster";
 /// The label with a Machine's role, such as `master`.
 pub const ROLE_LABEL: &str = "machine.openshift.io/cluster-api-machine-role";
 /// The label with a Machine's type, which takes the same values as its role.
-pub const TYPE_LABEL: &str = "machine.openshift.io/cluster-api-machine-type";
+pub(crate) const TYPE_LABEL: &str = "machine.openshift.io/cluster-api-machine-type";
 /// The label, with the value `Windows`, on a Windows Machine.
 pub const OS_LABEL: &str = "machine.openshift.io/os-id";
 /// The label with the VM's region.
@@ -41,7 +41,7 @@ pub const HOST_USER_ANNOTATION: &str = "boatswain.dev/host-user";
 /// The annotation that names the Secret, in boatswain's namespace, with that user's private key.
 pub const HOST_KEY_ANNOTATION: &str = "boatswain.dev/host-key-secret";
 /// The label, with the value `true`, on a Windows Machine that is configured by other means.
-pub const WINDOWS_IGNORE_LABEL: &str = "windowsmachineconfig.openshift.io/ignore";
+pub(crate) const WINDOWS_IGNORE_LABEL: &str = "windowsmachineconfig.openshift.io/ignore";
 
 /// The annotations, either of which makes a Machine go first in a scale-down unless it is empty.
 pub const DELETE_MACHINE_ANNOTATIONS: [&str; 2] =

@@ -44,7 +44,7 @@ pub(super) struct Account {
 }
 
 impl Account {
-    pub fn new(scope: CloudScope, client: Client) -> Self {
+    pub(super) fn new(scope: CloudScope, client: Client) -> Self {
         let (lookups, balancers, tagged, notices_failed) = Default::default();
         Self { scope, client, lookups, balancers, tagged, notices_failed }
     }

@@ -24,7 +24,7 @@ pub(super) struct Balancers {
 
 impl Balancers {
     /// The calls that register `vm`.
-    pub async fn registrations(
+    pub(super) async fn registrations(
         &self,
         client: &Client,
         balancers: &[Balancer],
@@ -67,7 +67,7 @@ impl Balancers {
     }
 
     /// The calls that deregister a VM.
-    pub async fn deregistrations(
+    pub(super) async fn deregistrations(
         &self,
         client: &Client,
         balancers: &[Balancer],
@@ -96,7 +96,7 @@ impl Balancers {
     }
 
     /// For when a call shows that a target group is no more.
-    pub fn forget(&self) {
+    pub(super) fn forget(&self) {
         self.groups.clear();
     }
 

@@ -27,13 +27,13 @@ pub(super) struct Client {
 
 impl Client {
     /// Makes a call that is safe to repeat.
-    pub async fn call(&self, query: &Query) -> Result<Element, Failure> {
+    pub(super) async fn call(&self, query: &Query) -> Result<Element, Failure> {
         self.attempts(query, None).await
     }
 
     /// Gives `take` each item of `set`, on every page. It may see an item twice, and after a failure what it
     /// has seen is incomplete.
-    pub async fn each(
+    pub(super) async fn each(
         &self,
         mut query: Query,
         set: &'static str,

@@ -23,7 +23,7 @@ pub(super) struct Region(String);
 impl Region {
     /// Takes only the shape of `us-east-1`. With a dot or a slash, or as `s3-us-west-1`, a name would send
     /// requests to a host that anyone can own.
-    pub fn named(name: &str) -> Option<Self> {
+    pub(super) fn named(name: &str) -> Option<Self> {
         let parts: Vec<&str> = name.split('-').collect();
         let [area, words @ .., number] = parts.as_slice() else { return None };
         let is_word =
@@ -38,13 +38,13 @@ impl Region {
     }
 
     /// The region of a zone such as `us-east-1a` or `us-west-2-lax-1a`.
-    pub fn of_zone(zone: &str) -> Option<Self> {
+    pub(super) fn of_zone(zone: &str) -> Option<Self> {
         let (words, rest) = zone.split_at_checked(zone.find(|c: char| c.is_ascii_digit())?)?;
         let number: String = rest.chars().take_while(char::is_ascii_digit).collect();
         Self::named(&format!("{words}{number}"))
     }
 
-    pub fn as_str(&self) -> &str {
+    pub(super) fn as_str(&self) -> &str {
         &self.0
     }
 }
@@ -65,7 +65,7 @@ pub(super) enum Service {
 
 impl Service {
     /// As in host names and signatures.
-    pub fn name(self) -> &'static str {
+    pub(super) fn name(self) -> &'static str {
         match self {
             Self::Ec2 => "ec2",
             Self::Sts => "sts",
@@ -73,7 +73,7 @@ impl Service {
         }
     }
 
-    pub fn version(self) -> &'static str {
+    pub(super) fn version(self) -> &'static str {
         match self {
             Self::Ec2 => "2016-11-15",
             Self::Sts => "2011-06-15",
@@ -96,7 +96,7 @@ impl Service {
 pub(super) struct Endpoints(Vec<(Service, &'static str, String)>);
 
 impl Endpoints {
-    pub fn new(variable: &dyn Fn(&str) -> Option<String>) -> Self {
+    pub(super) fn new(variable: &dyn Fn(&str) -> Option<String>) -> Self {
         let overridden = |service: Service| {
             let names = [service.variable(), COMMON_VARIABLE];
             names.into_iter().find_map(|name| Some((service, name, variable(name)?)))
@@ -105,12 +105,12 @@ impl Endpoints {
     }
 
     /// For a CloudAccount that has an endpoint.
-    pub fn all_at(url: &str) -> Self {
+    pub(super) fn all_at(url: &str) -> Self {
         Self(SERVICES.map(|service| (service, "spec.endpoint", url.to_owned())).into())
     }
 
     /// A variable that makes no sense is an error, since falling back would call the real AWS.
-    pub fn url(&self, service: Service, region: &Region) -> Result<Url, String> {
+    pub(super) fn url(&self, service: Service, region: &Region) -> Result<Url, String> {
         if let Some((_, name, value)) = self.0.iter().find(|(overridden, ..)| *overridden == service) {
             return crate::http::endpoint(name, value);
         }

@@ -62,7 +62,7 @@ pub(super) struct Failure {
 
 impl Failure {
     /// No answer, or none that can be trusted.
-    pub fn unanswered(query: &Query, why: &str) -> Self {
+    pub(super) fn unanswered(query: &Query, why: &str) -> Self {
         Self {
             class: ErrorClass::Transient,
             code: String::new(),
@@ -71,7 +71,7 @@ impl Failure {
     }
 
     /// An answer with an error's status. `secrets` are what it must not be allowed to quote.
-    pub fn refused(query: &Query, status: u16, answer: Option<&Element>, secrets: &[&str]) -> Self {
+    pub(super) fn refused(query: &Query, status: u16, answer: Option<&Element>, secrets: &[&str]) -> Self {
         let error = answer.and_then(|root| [root.all("Errors/Error"), root.all("Error")].concat().pop());
         let Some((error, code)) = error.and_then(|error| Some((error, error.text("Code")?))) else {
             let failure = Self::unanswered(query, &format!("the answer has HTTP status {status}"));
@@ -93,20 +93,20 @@ impl Failure {
     }
 
     /// Whether fresh keys might do better.
-    pub fn blames_keys(&self) -> bool {
+    pub(super) fn blames_keys(&self) -> bool {
         BAD_KEYS.contains(&self.code.as_str()) || EXPIRED.contains(&self.code.as_str())
     }
 
-    pub fn is_denial(&self) -> bool {
+    pub(super) fn is_denial(&self) -> bool {
         DENIED.contains(&self.code.as_str())
     }
 
-    pub fn is_not_found(&self) -> bool {
+    pub(super) fn is_not_found(&self) -> bool {
         self.code.ends_with("NotFound")
     }
 
     /// Whether the same call is worth making again at once.
-    pub fn is_passing(&self) -> bool {
+    pub(super) fn is_passing(&self) -> bool {
         let passing = ["", "InternalError", "InternalFailure", "ServiceUnavailable", "Unavailable"];
         self.class == ErrorClass::Transient && passing.contains(&self.code.as_str())
     }

@@ -15,7 +15,7 @@ pub(super) struct Instance {
 
 impl Instance {
     /// Nothing if it lacks an ID or a known state.
-    pub fn read(item: &Element) -> Option<Self> {
+    pub(super) fn read(item: &Element) -> Option<Self> {
         let tags = item.all("tagSet/item");
         let tags = || tags.iter().filter_map(|tag| Some((tag.text("key")?, tag.text("value")?)));
         let tag = |name| tags().find(|(key, _)| *key == name).map(|(_, value)| value.to_owned());

@@ -26,7 +26,7 @@ pub(super) struct Resolved {
 }
 
 impl Resolved {
-    pub async fn new(
+    pub(super) async fn new(
         client: &Client,
         lookups: &Lookups,
         spec: Spec,
@@ -51,14 +51,14 @@ impl Resolved {
         Ok(Self { version: VERSION, request, tags: spec.tags_for(owner) })
     }
 
-    pub fn stored(launch: &Launch<'_>) -> Result<Self, CloudError> {
+    pub(super) fn stored(launch: &Launch<'_>) -> Result<Self, CloudError> {
         // An earlier attempt may have understood them, so this promises nothing.
         let message = "cannot read the stored launch; run the version of boatswain that stored it";
         let stored = Self::deserialize(launch.parameters).ok().filter(|stored| stored.version == VERSION);
         stored.ok_or_else(|| CloudError::new(ErrorClass::Transient, message))
     }
 
-    pub fn query(&self, launch: &Launch<'_>) -> Result<Query, CloudError> {
+    pub(super) fn query(&self, launch: &Launch<'_>) -> Result<Query, CloudError> {
         let mut query = Query::ec2("RunInstances");
         query.parameters = self.request.clone();
         for (position, resource) in (1..).zip(["instance", "volume"]) {

@@ -29,14 +29,14 @@ pub(super) struct Lookups {
 
 impl Lookups {
     /// For when a launch shows that something found earlier is no more.
-    pub fn forget(&self) {
+    pub(super) fn forget(&self) {
         self.images.clear();
         self.ids.clear();
         self.groups.clear();
     }
 
     /// The newest match.
-    pub async fn image(&self, client: &Client, reference: &Reference) -> Result<Image, CloudError> {
+    pub(super) async fn image(&self, client: &Client, reference: &Reference) -> Result<Image, CloudError> {
         let query = match reference {
             // A deprecated image can be launched, but is shown only to those who ask for it by ID.
             Reference::Id(id) => Query::ec2("DescribeImages").with("ImageId.1", id),
@@ -66,7 +66,7 @@ impl Lookups {
     }
 
     /// The match with the lowest ID, since EC2 lists in no fixed order.
-    pub async fn subnet(
+    pub(super) async fn subnet(
         &self,
         client: &Client,
         reference: &Reference,
@@ -85,7 +85,7 @@ impl Lookups {
     }
 
     /// Every match. OpenShift's own manifests name groups of which a cluster has only some, so one match is enough.
-    pub async fn groups(
+    pub(super) async fn groups(
         &self,
         client: &Client,
         references: &[Reference],
@@ -145,7 +145,11 @@ impl Lookups {
         self.ids.get(key, Box::pin(lookup)).await
     }
 
-    pub async fn capacity(&self, client: &Client, instance_type: &str) -> Result<Capacity, CloudError> {
+    pub(super) async fn capacity(
+        &self,
+        client: &Client,
+        instance_type: &str,
+    ) -> Result<Capacity, CloudError> {
         let lookup = async {
             let query = Query::ec2("DescribeInstanceTypes").with("InstanceType.1", instance_type);
             let answer =
@@ -171,7 +175,7 @@ impl Lookups {
     }
 
     /// The ID of a zone, which unlike its name means the same place in every account.
-    pub async fn zone_id(&self, client: &Client, zone: &str) -> Result<Option<String>, CloudError> {
+    pub(super) async fn zone_id(&self, client: &Client, zone: &str) -> Result<Option<String>, CloudError> {
         let lookup = async {
             let answer = client.call(&Query::ec2("DescribeAvailabilityZones")).await?;
             let named =
@@ -183,7 +187,7 @@ impl Lookups {
 
     /// The domains that DHCP hands out in a VPC. They only add names, so a failure gives the last that were
     /// known, and does not hide the VMs.
-    pub async fn domains(&self, client: &Client, vpc: &str) -> Vec<String> {
+    pub(super) async fn domains(&self, client: &Client, vpc: &str) -> Vec<String> {
         let lookup = async {
             let found = dhcp_domains(client, vpc).await;
             if let Err(error) = &found {

@@ -23,7 +23,7 @@ impl Default for Pace {
 }
 
 impl Pace {
-    pub fn bucket(&self, query: &Query) -> &Bucket {
+    pub(super) fn bucket(&self, query: &Query) -> &Bucket {
         match query.action {
             _ if query.service != Service::Ec2 => &self.balancers,
             "RunInstances" => &self.launches,

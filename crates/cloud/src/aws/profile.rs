@@ -65,7 +65,7 @@ impl Role {
 
 impl Profile {
     /// `token_file` is one more file that the Secret may name.
-    pub fn read(credentials: &Credentials, token_file: Option<&str>) -> Result<Self, CloudError> {
+    pub(super) fn read(credentials: &Credentials, token_file: Option<&str>) -> Result<Self, CloudError> {
         Self::from_entries(credentials, token_file).map_err(|why| {
             CloudError::new(ErrorClass::Credentials, format!("cannot use the credentials Secret: {why}"))
         })
@@ -73,7 +73,7 @@ impl Profile {
 
     /// For a CloudAccount without a Secret: this process's keys or its own role, and from there `role`. With
     /// neither, its token is shown for `role` itself.
-    pub fn of_process(
+    pub(super) fn of_process(
         own: &Settings,
         token_file: Option<&str>,
         role: Option<&crate::Role>,
@@ -97,7 +97,7 @@ impl Profile {
         starting(source).assuming(role.filter(|role| role.arn != first.arn))
     }
 
-    pub fn assuming(mut self, role: Option<&crate::Role>) -> Result<Self, CloudError> {
+    pub(super) fn assuming(mut self, role: Option<&crate::Role>) -> Result<Self, CloudError> {
         self.roles.extend(role.map(Role::named).transpose()?);
         Ok(self)
     }

@@ -19,21 +19,21 @@ pub(super) struct Query {
 }
 
 impl Query {
-    pub fn new(service: Service, action: &'static str) -> Self {
+    pub(super) fn new(service: Service, action: &'static str) -> Self {
         Self { service, action, parameters: Parameters::new(), filters: 0 }
     }
 
-    pub fn ec2(action: &'static str) -> Self {
+    pub(super) fn ec2(action: &'static str) -> Self {
         Self::new(Service::Ec2, action)
     }
 
-    pub fn with(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+    pub(super) fn with(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
         self.parameters.insert(name.into(), value.into());
         self
     }
 
     /// Adds one of EC2's filters. Any of `values` may match, and `*` and `?` in them are wildcards.
-    pub fn filter(mut self, name: &str, values: &[impl AsRef<str>]) -> Self {
+    pub(super) fn filter(mut self, name: &str, values: &[impl AsRef<str>]) -> Self {
         self.filters += 1;
         let prefix = format!("Filter.{}", self.filters);
         for (position, value) in (1..).zip(values) {
@@ -42,7 +42,7 @@ impl Query {
         self.with(format!("{prefix}.Name"), name)
     }
 
-    pub fn tags(mut self, prefix: &str, tags: &Parameters) -> Self {
+    pub(super) fn tags(mut self, prefix: &str, tags: &Parameters) -> Self {
         for (position, (key, value)) in (1..).zip(tags) {
             self = self.with(format!("{prefix}.{position}.Key"), key);
             self = self.with(format!("{prefix}.{position}.Value"), value);
@@ -50,11 +50,11 @@ impl Query {
         self
     }
 
-    pub fn secrets(&self) -> impl Iterator<Item = &str> {
+    pub(super) fn secrets(&self) -> impl Iterator<Item = &str> {
         SECRET.iter().filter_map(|name| self.parameters.get(*name)).map(String::as_str)
     }
 
-    pub fn body(&self) -> String {
+    pub(super) fn body(&self) -> String {
         let mut body = format!("Action={}&Version={}", self.action, self.service.version());
         for (name, value) in &self.parameters {
             body.extend(["&", &encode(name), "=", &encode(value)]);

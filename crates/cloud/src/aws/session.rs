@@ -52,7 +52,7 @@ impl Grant {
 }
 
 impl Session {
-    pub async fn open(
+    pub(super) async fn open(
         transport: Arc<Transport>,
         region: Region,
         profile: Profile,
@@ -62,16 +62,16 @@ impl Session {
         Ok(Self { issuer, caller, state: Mutex::new(State { grant: Ok(grant), renewed: Instant::now() }) })
     }
 
-    pub fn account(&self) -> &str {
+    pub(super) fn account(&self) -> &str {
         &self.caller.account
     }
 
-    pub fn arn(&self) -> Option<&str> {
+    pub(super) fn arn(&self) -> Option<&str> {
         self.caller.arn.as_deref()
     }
 
     /// Keys of [`Self::account`].
-    pub async fn keys(&self) -> Result<Arc<Keys>, CloudError> {
+    pub(super) async fn keys(&self) -> Result<Arc<Keys>, CloudError> {
         let mut state = self.state.lock().await;
         let lasts =
             |state: &State, margin| state.grant.as_ref().is_ok_and(|grant| !grant.ends_within(margin));
@@ -95,7 +95,7 @@ impl Session {
     }
 
     /// Gives up keys that AWS has refused. Returns whether others may be had now.
-    pub async fn discard(&self, keys: &Arc<Keys>) -> bool {
+    pub(super) async fn discard(&self, keys: &Arc<Keys>) -> bool {
         let State { grant, renewed } = &mut *self.state.lock().await;
         match grant {
             Ok(grant) if !Arc::ptr_eq(&grant.keys, keys) => true,

@@ -28,7 +28,7 @@ pub(super) struct Signer<'a> {
 
 impl Signer<'_> {
     /// Signs all of `headers`, and adds those that make up the signature.
-    pub fn sign(&self, path: &str, headers: &mut Headers, body: &str) {
+    pub(super) fn sign(&self, path: &str, headers: &mut Headers, body: &str) {
         let moment = self.time.strftime("%Y%m%dT%H%M%SZ").to_string();
         headers.insert("x-amz-date", moment.clone());
         if let Some(token) = &self.keys.session_token {

@@ -27,12 +27,12 @@ pub(super) struct Transport {
 }
 
 impl Transport {
-    pub fn new(endpoints: Endpoints) -> Self {
+    pub(super) fn new(endpoints: Endpoints) -> Self {
         Self { endpoints, clients: Clients::default() }
     }
 
     /// Without `keys`, the request is not signed.
-    pub async fn send(
+    pub(super) async fn send(
         &self,
         region: &Region,
         keys: Option<&Keys>,

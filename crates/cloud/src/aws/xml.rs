@@ -16,18 +16,18 @@ pub(super) struct Element {
 
 impl Element {
     /// Every element at a path such as `tagSet/item`.
-    pub fn all(&self, path: &str) -> Vec<&Self> {
+    pub(super) fn all(&self, path: &str) -> Vec<&Self> {
         path.split('/').fold(vec![self], |found, name| {
             found.into_iter().flat_map(|parent| &parent.children).filter(|child| child.name == name).collect()
         })
     }
 
     /// The text of each element at `path` that has any.
-    pub fn texts(&self, path: &str) -> impl Iterator<Item = &str> + use<'_> {
+    pub(super) fn texts(&self, path: &str) -> impl Iterator<Item = &str> + use<'_> {
         self.all(path).into_iter().map(|element| element.text.trim()).filter(|text| !text.is_empty())
     }
 
-    pub fn text(&self, path: &str) -> Option<&str> {
+    pub(super) fn text(&self, path: &str) -> Option<&str> {
         self.texts(path).next()
     }
 }

@@ -81,7 +81,7 @@ impl<'a> Call<'a> {
     }
 
     /// The body of an answer to this.
-    pub fn parse<T: DeserializeOwned>(&self, answer: &Answer) -> Result<T, CloudError> {
+    pub(super) fn parse<T: DeserializeOwned>(&self, answer: &Answer) -> Result<T, CloudError> {
         // The error's text could quote a value.
         serde_json::from_slice(&answer.body)
             .map_err(|_| unanswered(&self.errand, "the answer is not Azure's"))
@@ -89,7 +89,7 @@ impl<'a> Call<'a> {
 }
 
 impl Client {
-    pub fn call<'a>(&self, method: Method, resource: &Resource, body: Option<&'a Value>) -> Call<'a> {
+    pub(super) fn call<'a>(&self, method: Method, resource: &Resource, body: Option<&'a Value>) -> Call<'a> {
         let verb = match method {
             Method::GET => "read",
             Method::PUT => "create",
@@ -101,7 +101,10 @@ impl Client {
     }
 
     /// Nothing, if Azure says that there is no such resource.
-    pub async fn get<T: DeserializeOwned>(&self, resource: &Resource) -> Result<Option<T>, CloudError> {
+    pub(super) async fn get<T: DeserializeOwned>(
+        &self,
+        resource: &Resource,
+    ) -> Result<Option<T>, CloudError> {
         let mut call = self.call(Method::GET, resource, None);
         if resource.kind == Kind::Vm {
             call.url.query_pairs_mut().append_pair("$expand", "instanceView");
@@ -113,7 +116,7 @@ impl Client {
     }
 
     /// What `keep` makes of each resource of a kind in the subscription. If any page fails, the whole does.
-    pub async fn list<T: DeserializeOwned, U>(
+    pub(super) async fn list<T: DeserializeOwned, U>(
         &self,
         (kind, option): (Kind, Option<(&str, &str)>),
         keep: impl Fn(T) -> Option<U>,
@@ -132,7 +135,7 @@ impl Client {
     }
 
     /// Makes a call, and waits for the operation that it begins.
-    pub async fn complete(&self, call: &Call<'_>) -> Result<(), Failure> {
+    pub(super) async fn complete(&self, call: &Call<'_>) -> Result<(), Failure> {
         let mut answer = self.send(call).await?;
         let (link, reports) = match (answer.header("azure-asyncoperation"), answer.header("location")) {
             (Some(link), _) => (link, true),
@@ -173,7 +176,7 @@ impl Client {
         }
     }
 
-    pub async fn send(&self, call: &Call<'_>) -> Result<Answer, Failure> {
+    pub(super) async fn send(&self, call: &Call<'_>) -> Result<Answer, Failure> {
         let bucket = match call.method {
             Method::GET => &self.pace.reads,
             Method::DELETE => &self.pace.deletes,

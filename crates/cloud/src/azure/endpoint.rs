@@ -17,7 +17,11 @@ pub(super) struct Endpoints {
 
 impl Endpoints {
     /// A setting that makes no sense is an error, since falling back would call the real Azure.
-    pub fn new(region: &str, environment: &Settings, endpoint: Option<&str>) -> Result<Self, CloudError> {
+    pub(super) fn new(
+        region: &str,
+        environment: &Settings,
+        endpoint: Option<&str>,
+    ) -> Result<Self, CloudError> {
         let (manager, authority) = match region {
             _ if region.starts_with("usgov") || region.starts_with("usdod") => {
                 ("https://management.usgovcloudapi.net", "https://login.microsoftonline.us")

@@ -61,12 +61,17 @@ struct Envelope {
 
 impl Failure {
     /// `errand` completes "cannot".
-    pub fn refused(errand: &str, status: u16, body: &[u8], secrets: &[&str]) -> Self {
+    pub(super) fn refused(errand: &str, status: u16, body: &[u8], secrets: &[&str]) -> Self {
         let Envelope { error } = serde_json::from_slice(body).unwrap_or_default();
         Self::reported(errand, status, error, secrets)
     }
 
-    pub fn reported(errand: &str, status: u16, Report { code, message }: Report, secrets: &[&str]) -> Self {
+    pub(super) fn reported(
+        errand: &str,
+        status: u16,
+        Report { code, message }: Report,
+        secrets: &[&str],
+    ) -> Self {
         let class = class(status, &code);
         let why = match class {
             // The rest of it counts the calls.
@@ -77,7 +82,7 @@ impl Failure {
         Self { error: CloudError::new(class, format!("cannot {errand}: {why}")), status, code }
     }
 
-    pub fn is_absent(&self) -> bool {
+    pub(super) fn is_absent(&self) -> bool {
         self.status == 404 && ABSENT.contains(&self.code.as_str())
     }
 }

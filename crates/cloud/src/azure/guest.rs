@@ -34,7 +34,7 @@ pub(super) struct Profile {
 
 impl Guest {
     /// A Machine's name becomes its computer's.
-    pub fn check_name(&self, name: &str) -> Result<(), CloudError> {
+    pub(super) fn check_name(&self, name: &str) -> Result<(), CloudError> {
         let rule = match self {
             Self::Windows
                 if name.len() > 15 || name.contains('.') || name.bytes().all(|b| b.is_ascii_digit()) =>
@@ -48,7 +48,7 @@ impl Guest {
     }
 
     /// Azure insists on a way to log in. Unless the spec has a key, it gets one that nobody keeps.
-    pub fn profile(&self, name: &str, user_data: &[u8]) -> Result<Profile, CloudError> {
+    pub(super) fn profile(&self, name: &str, user_data: &[u8]) -> Result<Profile, CloudError> {
         let script = (*self == Self::Windows).then(|| without_tags(user_data)).flatten();
         let user_data = script.as_ref().map_or(user_data, String::as_bytes);
         if user_data.len() > MAX_USER_DATA {

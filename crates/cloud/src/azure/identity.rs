@@ -27,12 +27,12 @@ const TOKEN_FILES: [&str; 2] =
 pub(super) struct Settings(BTreeMap<&'static str, String>);
 
 impl Settings {
-    pub fn of(values: impl IntoIterator<Item = (&'static str, String)>) -> Self {
+    pub(super) fn of(values: impl IntoIterator<Item = (&'static str, String)>) -> Self {
         let trimmed = values.into_iter().map(|(name, value)| (name, value.trim().to_owned()));
         Self(trimmed.filter(|(_, value)| !value.is_empty()).collect())
     }
 
-    pub fn get(&self, name: &str) -> Option<&str> {
+    pub(super) fn get(&self, name: &str) -> Option<&str> {
         self.0.get(name).map(String::as_str)
     }
 }
@@ -54,7 +54,10 @@ pub(super) enum Proof {
 
 impl Identity {
     /// Without `credentials`, it is this process's own.
-    pub fn read(credentials: Option<&Credentials>, environment: &Settings) -> Result<Self, CloudError> {
+    pub(super) fn read(
+        credentials: Option<&Credentials>,
+        environment: &Settings,
+    ) -> Result<Self, CloudError> {
         let identity = match credentials {
             Some(credentials) => entries(credentials)
                 .and_then(|entries| Self::of(&entries, environment, str::to_lowercase))
@@ -67,7 +70,7 @@ impl Identity {
     }
 
     /// The region that is `asked` for, or if that is empty, the Secret's.
-    pub fn region(&self, asked: &str) -> Result<String, CloudError> {
+    pub(super) fn region(&self, asked: &str) -> Result<String, CloudError> {
         if !asked.is_empty() {
             let message = format!("\"{}\" is not the name of a region, as eastus is", one_line(asked, 80));
             return region_named(asked).ok_or_else(|| CloudError::new(ErrorClass::Invalid, message));

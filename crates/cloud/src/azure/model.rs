@@ -25,11 +25,11 @@ pub(super) struct Item<P> {
 
 impl<P> Item<P> {
     /// Azure ignores the case of a tag's name.
-    pub fn tag(&self, name: &str) -> Option<&str> {
+    pub(super) fn tag(&self, name: &str) -> Option<&str> {
         self.tags.iter().flatten().find(|(key, _)| key.eq_ignore_ascii_case(name))?.1.as_deref()
     }
 
-    pub fn clusters(&self) -> Vec<String> {
+    pub(super) fn clusters(&self) -> Vec<String> {
         let owning = self.tags.iter().flatten().filter(|(_, value)| value.as_deref() == Some("owned"));
         owning.filter_map(|(key, _)| key.strip_prefix(CLUSTER_TAG_PREFIX)).map(str::to_owned).collect()
     }
@@ -128,7 +128,7 @@ pub(super) struct PublicIp {
 
 impl Machine {
     /// The IDs of its interfaces, the primary one first.
-    pub fn interfaces(&self) -> Vec<&str> {
+    pub(super) fn interfaces(&self) -> Vec<&str> {
         let links =
             self.network_profile.iter().flat_map(|network| network.network_interfaces.iter().flatten());
         let mut links: Vec<&Link> = links.collect();
@@ -177,7 +177,7 @@ impl Interface {
         all
     }
 
-    pub fn public_ips(&self) -> Vec<&str> {
+    pub(super) fn public_ips(&self) -> Vec<&str> {
         self.configurations().into_iter().filter_map(|one| Some(one.public.as_ref()?.id.as_str())).collect()
     }
 }

@@ -16,7 +16,7 @@ pub(super) enum Kind {
 }
 
 impl Kind {
-    pub fn path(self) -> &'static str {
+    pub(super) fn path(self) -> &'static str {
         match self {
             Self::Vm => "Microsoft.Compute/virtualMachines",
             Self::Disk => "Microsoft.Compute/disks",
@@ -28,7 +28,7 @@ impl Kind {
         }
     }
 
-    pub fn api_version(self) -> &'static str {
+    pub(super) fn api_version(self) -> &'static str {
         match self {
             Self::Vm => "2024-07-01",
             Self::Disk => "2024-03-02",
@@ -37,7 +37,7 @@ impl Kind {
         }
     }
 
-    pub fn noun(self) -> &'static str {
+    pub(super) fn noun(self) -> &'static str {
         match self {
             Self::Vm => "VM",
             Self::Disk => "disk",
@@ -59,11 +59,11 @@ pub(super) struct Group {
 
 impl Group {
     /// The ID of a resource of any type, such as `Microsoft.Compute/availabilitySets`.
-    pub fn id(&self, path: &str, name: &str) -> String {
+    pub(super) fn id(&self, path: &str, name: &str) -> String {
         format!("/subscriptions/{}/resourceGroups/{}/providers/{path}/{name}", self.subscription, self.name)
     }
 
-    pub fn resource(&self, kind: Kind, name: &str) -> Resource {
+    pub(super) fn resource(&self, kind: Kind, name: &str) -> Resource {
         Resource { kind, group: self.clone(), name: name.to_owned() }
     }
 }
@@ -78,7 +78,7 @@ pub(super) struct Resource {
 
 impl Resource {
     /// Reads a resource ID or a provider ID, if it is of this kind.
-    pub fn parse(kind: Kind, id: &str) -> Option<Self> {
+    pub(super) fn parse(kind: Kind, id: &str) -> Option<Self> {
         let parts: Vec<&str> = id.strip_prefix("azure://").unwrap_or(id).split('/').collect();
         let ["", _, subscription, _, group, .., name] = parts.as_slice() else { return None };
         let group = Group { subscription: subscription.to_ascii_lowercase(), name: (*group).to_owned() };
@@ -87,11 +87,11 @@ impl Resource {
         (is_safe && resource.id().eq_ignore_ascii_case(&parts.join("/"))).then_some(resource)
     }
 
-    pub fn id(&self) -> String {
+    pub(super) fn id(&self) -> String {
         self.group.id(self.kind.path(), &self.name)
     }
 
-    pub fn provider_id(&self) -> String {
+    pub(super) fn provider_id(&self) -> String {
         let group = Group { name: self.group.name.to_lowercase(), ..self.group.clone() };
         format!("azure://{}", group.id(self.kind.path(), &self.name))
     }

@@ -34,7 +34,7 @@ struct State {
 }
 
 impl Session {
-    pub async fn open(
+    pub(super) async fn open(
         clients: Arc<Clients>,
         endpoints: &Endpoints,
         identity: Identity,
@@ -46,7 +46,7 @@ impl Session {
         session.token().await.map(|_| session)
     }
 
-    pub async fn token(&self) -> Result<Arc<str>, CloudError> {
+    pub(super) async fn token(&self) -> Result<Arc<str>, CloudError> {
         let State { grant, next_renewal } = &mut *self.state.lock().await;
         if Instant::now() >= *next_renewal {
             let mut pause = RENEWAL_PAUSE;
@@ -66,7 +66,7 @@ impl Session {
     }
 
     /// Gives up a token that Azure has refused.
-    pub async fn discard(&self, token: &Arc<str>) {
+    pub(super) async fn discard(&self, token: &Arc<str>) {
         let State { grant, next_renewal } = &mut *self.state.lock().await;
         if let Ok((held, expiry)) = grant
             && Arc::ptr_eq(held, token)

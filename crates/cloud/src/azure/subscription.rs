@@ -28,7 +28,7 @@ pub(super) struct Subscription {
 }
 
 impl Subscription {
-    pub fn new(scope: CloudScope, client: Client) -> Self {
+    pub(super) fn new(scope: CloudScope, client: Client) -> Self {
         Self { scope, client, lookups: Memo::default(), sizes: Memo::default() }
     }
 

@@ -12,18 +12,18 @@ use kube::Api;
 use crate::daemon::{Daemon, wait_for};
 use crate::{Sandbox, process, util};
 
-pub const INSTALL: [&str; 3] = ["install", "--no-deployment", "--components=all"];
+pub(super) const INSTALL: [&str; 3] = ["install", "--no-deployment", "--components=all"];
 /// A user-data Secret, and the MachineSet `workers`.
-pub const MACHINE_SET: &str = include_str!("../../manifests/machineset-local.yaml");
+pub(super) const MACHINE_SET: &str = include_str!("../../manifests/machineset-local.yaml");
 
 /// Writes `manifest` into the sandbox, and returns its path.
-pub fn write_machine_set(sandbox: &Sandbox, manifest: &str) -> Result<PathBuf> {
+pub(super) fn write_machine_set(sandbox: &Sandbox, manifest: &str) -> Result<PathBuf> {
     let path = sandbox.dir().join("machineset.yaml");
     util::write(&path, manifest).map(|()| path)
 }
 
 /// Installs every component, and the hosts' profile if there are hosts.
-pub async fn install(sandbox: &Sandbox) -> Result<()> {
+pub(super) async fn install(sandbox: &Sandbox) -> Result<()> {
     let mut install = sandbox.command(&sandbox.launcher.program);
     install.args(INSTALL).stdin(Stdio::null());
     process::output("boatswain install", install).await?;
@@ -36,7 +36,7 @@ pub async fn install(sandbox: &Sandbox) -> Result<()> {
 }
 
 /// Runs every component until the sandbox is removed, and returns once they lead.
-pub async fn start(sandbox: &Sandbox) -> Result<()> {
+pub(super) async fn start(sandbox: &Sandbox) -> Result<()> {
     let launcher = &sandbox.launcher;
     let mut command = launcher.daemon(names::PROGRAM, &launcher.program);
     // This cloud has no limit on requests, and nobody wants to watch a sandbox for minutes.

@@ -31,7 +31,7 @@ const GREETING: &str = "echo Hello from $HOSTNAME; trap exit TERM; sleep 86400 &
 const IMAGE: &str = "boatswain:demo";
 const DRAIN_LIMIT: Duration = Duration::from_secs(60);
 
-pub async fn run() -> Result<()> {
+pub(super) async fn run() -> Result<()> {
     let started = Instant::now();
     let obstacle = can_run_hosts().err();
     heading("Starting etcd, the API server, the controller manager and the scheduler");

@@ -65,7 +65,9 @@ struct ReportedHost {
     address: Ipv4Addr,
 }
 
-pub async fn run(Up { which: Which { name }, hosts: count, simulated, bare, output }: Up) -> Result<()> {
+pub(super) async fn run(
+    Up { which: Which { name }, hosts: count, simulated, bare, output }: Up,
+) -> Result<()> {
     let obstacle = if simulated { None } else { can_run_hosts().err() };
     if let Some(obstacle) = &obstacle {
         eprintln!("Booting real hosts {obstacle}, so this sandbox simulates its nodes");
@@ -148,7 +150,7 @@ async fn start_simulation(sandbox: &Sandbox, count: u32) -> Result<()> {
     Ok(())
 }
 
-pub async fn simulate(file: &Path, count: u32) -> Result<()> {
+pub(super) async fn simulate(file: &Path, count: u32) -> Result<()> {
     let simulation: Simulation = serde_json::from_str(&util::read(file)?)
         .with_context(|| format!("cannot parse {}", file.display()))?;
     let names = (1..=count).map(|number| format!("simulated-{number}"));

@@ -46,7 +46,7 @@ pub struct Chosen {
     vms: Vec<String>,
 }
 
-pub async fn run(command: Vm) -> Result<()> {
+pub(super) async fn run(command: Vm) -> Result<()> {
     match command {
         Vm::List { which, output } => {
             let vms = console(&which)?.list().await?;

@@ -14,19 +14,19 @@ use crate::util;
 /// Each call holds a socket and a buffer, and more at once would be no faster.
 const CALLS_AT_ONCE: usize = 16;
 
-pub struct Client {
+pub(super) struct Client {
     folder: PathBuf,
     account: Option<String>,
     calls: Semaphore,
 }
 
 impl Client {
-    pub fn new(folder: PathBuf) -> Self {
+    pub(super) fn new(folder: PathBuf) -> Self {
         Self { folder, account: None, calls: Semaphore::new(CALLS_AT_ONCE) }
     }
 
     /// Asks whose cloud this is. From then on, calls fail if it has become another's.
-    pub async fn sign_in(&mut self) -> Result<Account, CloudError> {
+    pub(super) async fn sign_in(&mut self) -> Result<Account, CloudError> {
         let mut account = None;
         self.call(Call::Hello, |reply| {
             if let Reply::Account(named) = reply {
@@ -40,7 +40,7 @@ impl Client {
     }
 
     /// The VMs in the answer to `call`.
-    pub async fn vms<T: From<LocalVm>>(&self, call: Call) -> Result<Vec<T>, CloudError> {
+    pub(super) async fn vms<T: From<LocalVm>>(&self, call: Call) -> Result<Vec<T>, CloudError> {
         let mut vms = Vec::new();
         self.call(call, |reply| {
             if let Reply::Vm(vm) = reply {

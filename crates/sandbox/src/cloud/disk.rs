@@ -42,7 +42,12 @@ ExecStartPost=/usr/bin/touch /var/log/user-data.done
 StandardOutput=append:/var/log/user-data.log
 ";
 
-pub fn fill(host: &SandboxHost, vm: &LocalVm, script: Option<&[u8]>, settings: &Settings) -> Result<()> {
+pub(super) fn fill(
+    host: &SandboxHost,
+    vm: &LocalVm,
+    script: Option<&[u8]>,
+    settings: &Settings,
+) -> Result<()> {
     let disk = Disk(host.disk());
     let identity = format!("PROVIDER_ID={}\nZONE={}\nADDRESS={}\n", vm.provider_id(), vm.zone, vm.address);
     disk.write("etc/vm.env", 0o644, identity)?;

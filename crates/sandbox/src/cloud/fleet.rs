@@ -14,7 +14,7 @@ use super::protocol::{Change, Filter, Parameters};
 
 type SharedGuest = Arc<tokio::sync::Mutex<Guest>>;
 
-pub struct Fleet {
+pub(super) struct Fleet {
     factory: Factory,
     records: Mutex<Records>,
     /// How many more calls to throttle.
@@ -46,22 +46,22 @@ impl Records {
 }
 
 impl Fleet {
-    pub fn new(factory: Factory) -> Self {
+    pub(super) fn new(factory: Factory) -> Self {
         Self { factory, records: Mutex::default(), refusals: watch::Sender::default() }
     }
 
-    pub async fn throttle(&self, calls: u32) {
+    pub(super) async fn throttle(&self, calls: u32) {
         self.refusals.send_replace(calls);
         let _ = self.refusals.subscribe().wait_for(|left| *left == 0).await;
     }
 
     /// Whether to throttle a call, which this counts.
-    pub fn refuses(&self) -> bool {
+    pub(super) fn refuses(&self) -> bool {
         self.refusals.send_if_modified(|left| std::mem::replace(left, left.saturating_sub(1)) > 0)
     }
 
     /// The token's VM, made now if it has none. Gives nothing if that VM was forgotten.
-    pub fn launch(
+    pub(super) fn launch(
         self: &Arc<Self>,
         token: String,
         parameters: Parameters,
@@ -85,7 +85,7 @@ impl Fleet {
         Ok(Some(vm))
     }
 
-    pub fn list(&self, filter: &Filter) -> Vec<LocalVm> {
+    pub(super) fn list(&self, filter: &Filter) -> Vec<LocalVm> {
         let records = self.records.lock();
         let matching = |wanted: &dyn Fn(&LocalVm) -> bool| {
             let found = records.all.iter().filter(|record| !record.forgotten && wanted(&record.vm));
@@ -102,7 +102,7 @@ impl Fleet {
         }
     }
 
-    pub fn tag(&self, id: &str, owner: Owner) -> Option<LocalVm> {
+    pub(super) fn tag(&self, id: &str, owner: Owner) -> Option<LocalVm> {
         let mut records = self.records.lock();
         let vm = &mut records.get_mut(id).filter(|record| !record.forgotten)?.vm;
         (vm.cluster, vm.machine, vm.machine_uid) = (owner.cluster, owner.name, owner.uid);
@@ -110,7 +110,7 @@ impl Fleet {
     }
 
     /// Gives nothing if there is no such VM.
-    pub async fn change(
+    pub(super) async fn change(
         self: &Arc<Self>,
         id: &str,
         change: Change,

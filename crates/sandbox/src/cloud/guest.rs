@@ -19,13 +19,13 @@ use crate::{HostOptions, KubeletOptions, SandboxHost, SimulatedKubelet, util};
 /// VMs that are no hosts have addresses from here up. On loopback, `kubectl logs` dials no other machine.
 const FIRST_ADDRESS: Ipv4Addr = Ipv4Addr::new(127, 64, 0, 1);
 
-pub enum Guest {
+pub(super) enum Guest {
     Host(SandboxHost),
     Kubelet(SimulatedKubelet),
 }
 
 impl Guest {
-    pub async fn power_on(&mut self) -> Result<()> {
+    pub(super) async fn power_on(&mut self) -> Result<()> {
         match self {
             Self::Host(host) => host.power_on().await?,
             Self::Kubelet(kubelet) => kubelet.power_on(),
@@ -33,7 +33,7 @@ impl Guest {
         Ok(())
     }
 
-    pub async fn power_off(&mut self) -> Result<()> {
+    pub(super) async fn power_off(&mut self) -> Result<()> {
         match self {
             Self::Host(host) => host.power_off().await?,
             Self::Kubelet(kubelet) => kubelet.power_off().await,
@@ -42,7 +42,7 @@ impl Guest {
     }
 }
 
-pub struct Factory {
+pub(super) struct Factory {
     launcher: Launcher,
     isolation: Option<Isolation>,
     settings: Settings,
@@ -52,13 +52,13 @@ pub struct Factory {
 }
 
 impl Factory {
-    pub fn new(launcher: Launcher, isolation: Option<Isolation>, settings: Settings) -> Self {
+    pub(super) fn new(launcher: Launcher, isolation: Option<Isolation>, settings: Settings) -> Self {
         let simulation = Arc::new(settings.simulation.clone());
         Self { launcher, isolation, settings, simulation, scrapped: Mutex::default() }
     }
 
     /// The cloud's VM number `serial`, switched off.
-    pub fn make(
+    pub(super) fn make(
         &self,
         serial: usize,
         parameters: Parameters,
@@ -88,7 +88,7 @@ impl Factory {
         Ok((vm, guest))
     }
 
-    pub async fn scrap(&self, guest: &mut Guest) -> Result<()> {
+    pub(super) async fn scrap(&self, guest: &mut Guest) -> Result<()> {
         guest.power_off().await?;
         if let Guest::Host(host) = guest {
             let emptied = host.clone();

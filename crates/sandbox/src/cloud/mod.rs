@@ -10,7 +10,7 @@ mod fleet;
 mod guest;
 mod protocol;
 mod provider;
-pub mod server;
+pub(crate) mod server;
 mod spec;
 
 pub use console::Console;

@@ -97,7 +97,7 @@ impl From<LocalVm> for Vm {
 
 /// A launch, but for its token and user data. Machines store this, so its form must stay readable.
 #[derive(Serialize, Deserialize)]
-pub struct Parameters {
+pub(super) struct Parameters {
     pub mode: VmMode,
     pub zone: String,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -107,14 +107,14 @@ pub struct Parameters {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Request {
+pub(super) struct Request {
     /// The account that the caller expects. A later sandbox of the same name is another.
     pub account: Option<String>,
     pub call: Call,
 }
 
 #[derive(Serialize, Deserialize)]
-pub enum Call {
+pub(super) enum Call {
     Hello,
     /// The user data is in base64.
     Launch {
@@ -135,7 +135,7 @@ pub enum Call {
 }
 
 #[derive(Serialize, Deserialize)]
-pub enum Filter {
+pub(super) enum Filter {
     All,
     Token(String),
     Named { cluster: String, machine: String },
@@ -144,7 +144,7 @@ pub enum Filter {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Change {
+pub(super) enum Change {
     Start,
     Stop,
     Terminate,
@@ -153,7 +153,7 @@ pub enum Change {
 }
 
 #[derive(Serialize, Deserialize)]
-pub enum Reply {
+pub(super) enum Reply {
     Account(Account),
     Vm(LocalVm),
     Done,
@@ -161,21 +161,21 @@ pub enum Reply {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Account {
+pub(super) struct Account {
     pub name: String,
     /// Whether it can launch real hosts.
     pub hosts: bool,
 }
 
 /// The way to the cloud's socket. It leads through an open folder, since a socket's path may have only 107 bytes.
-pub struct SocketPath(File);
+pub(super) struct SocketPath(File);
 
 impl SocketPath {
-    pub fn within(folder: &Path) -> io::Result<Self> {
+    pub(super) fn within(folder: &Path) -> io::Result<Self> {
         File::open(folder).map(Self)
     }
 
-    pub fn path(&self) -> PathBuf {
+    pub(super) fn path(&self) -> PathBuf {
         format!("/proc/self/fd/{}/cloud.sock", self.0.as_raw_fd()).into()
     }
 }

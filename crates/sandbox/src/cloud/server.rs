@@ -27,7 +27,7 @@ const SETTINGS: &str = "cloud.json";
 
 /// What VMs are made from.
 #[derive(Serialize, Deserialize)]
-pub struct Settings {
+pub(crate) struct Settings {
     pub program: PathBuf,
     pub simulation: Simulation,
     /// The hosts' system, unless the sandbox is simulated.
@@ -38,7 +38,7 @@ pub struct Settings {
 }
 
 /// Returns once the cloud answers.
-pub async fn start(sandbox: &Sandbox) -> Result<()> {
+pub(crate) async fn start(sandbox: &Sandbox) -> Result<()> {
     let launcher = &sandbox.launcher;
     let settings = Settings {
         program: launcher.program.clone(),
@@ -57,7 +57,7 @@ pub async fn start(sandbox: &Sandbox) -> Result<()> {
 }
 
 /// The process's whole life.
-pub async fn run(dir: &Path) -> Result<()> {
+pub(crate) async fn run(dir: &Path) -> Result<()> {
     util::raise_open_file_limit()?;
     let folder = Folder::at(dir.to_owned());
     let settings: Settings = serde_json::from_str(&util::read(&folder.join(SETTINGS))?)

@@ -7,12 +7,12 @@ use serde_json::Value;
 
 use super::VmMode;
 
-pub const KIND: &str = "LocalMachineProviderConfig";
+pub(super) const KIND: &str = "LocalMachineProviderConfig";
 const DEFAULT_ZONE: &str = "local-a";
 
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub struct Spec {
+pub(super) struct Spec {
     #[serde(rename = "kind")]
     _kind: Option<IgnoredAny>,
     #[serde(rename = "apiVersion")]
@@ -30,7 +30,7 @@ struct SecretName {
 }
 
 impl Spec {
-    pub fn read(value: &Value) -> Result<Self, CloudError> {
+    pub(super) fn read(value: &Value) -> Result<Self, CloudError> {
         let spec: Self = serde_path_to_error::deserialize(value)
             .map_err(|error| invalid(&error.path().to_string(), &error.inner().to_string()))?;
         let allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
@@ -44,16 +44,16 @@ impl Spec {
         Ok(spec)
     }
 
-    pub fn zone(&self) -> &str {
+    pub(super) fn zone(&self) -> &str {
         self.zone.as_deref().map_or(DEFAULT_ZONE, str::trim)
     }
 
-    pub fn hold(&self) -> bool {
+    pub(super) fn hold(&self) -> bool {
         self.hold.unwrap_or_default()
     }
 
     /// The mode in a sandbox that has real `hosts`, or has not.
-    pub fn mode(&self, hosts: bool) -> Result<VmMode, CloudError> {
+    pub(super) fn mode(&self, hosts: bool) -> Result<VmMode, CloudError> {
         match self.mode {
             Some(VmMode::Host) if !hosts => Err(invalid(
                 "mode",

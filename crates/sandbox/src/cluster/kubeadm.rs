@@ -19,7 +19,7 @@ const NODES: &str = "system:nodes";
 const RBAC: &str = "rbac.authorization.k8s.io";
 
 /// `endpoint` is the API server as the hosts reach it.
-pub async fn install(client: &Client, endpoint: &Endpoint, lease_seconds: u32) -> Result<()> {
+pub(crate) async fn install(client: &Client, endpoint: &Endpoint, lease_seconds: u32) -> Result<()> {
     let requests = "system:certificates.k8s.io:certificatesigningrequests";
     for (name, role, group) in [
         ("kubelet-bootstrap", "system:node-bootstrapper".to_owned(), KUBEADM_BOOTSTRAP_GROUP),
@@ -54,7 +54,7 @@ pub async fn install(client: &Client, endpoint: &Endpoint, lease_seconds: u32) -
 }
 
 /// Creates a bootstrap token in `group`, and returns it as `ID.SECRET`.
-pub async fn create_token(client: &Client, group: &str) -> Result<String> {
+pub(crate) async fn create_token(client: &Client, group: &str) -> Result<String> {
     let (id, secret) = (hex::encode(rand::random::<[u8; 3]>()), hex::encode(rand::random::<[u8; 8]>()));
     let token = json!({
         "metadata": { "name": format!("bootstrap-token-{id}") },
@@ -70,7 +70,7 @@ pub async fn create_token(client: &Client, group: &str) -> Result<String> {
     Ok(format!("{id}.{secret}"))
 }
 
-pub fn kubelet_config(lease_seconds: u32) -> String {
+pub(crate) fn kubelet_config(lease_seconds: u32) -> String {
     let defaults = include_str!("kubelet-config.yaml");
     format!("{defaults}clusterDNS:\n- {}\nnodeLeaseDurationSeconds: {lease_seconds}\n", network::DNS_SERVICE)
 }

@@ -1,7 +1,7 @@
 //! The control plane: etcd, the API server, the controller manager and the scheduler, set up as kubeadm would.
 
-pub mod kubeadm;
-pub mod pki;
+pub(crate) mod kubeadm;
+pub(crate) mod pki;
 
 use std::net::Ipv4Addr;
 use std::path::{Path, PathBuf};
@@ -66,7 +66,7 @@ impl Program {
 }
 
 /// A running control plane.
-pub struct Cluster {
+pub(crate) struct Cluster {
     /// The API server on loopback.
     pub endpoint: Endpoint,
     pub admin: Client,
@@ -77,7 +77,12 @@ pub struct Cluster {
 }
 
 impl Cluster {
-    pub async fn start(launcher: &Launcher, state: &State, tools: &Tools, options: &Options) -> Result<Self> {
+    pub(crate) async fn start(
+        launcher: &Launcher,
+        state: &State,
+        tools: &Tools,
+        options: &Options,
+    ) -> Result<Self> {
         let folder = &launcher.folder;
         let grace_seconds = options.node_grace_seconds.unwrap_or(NODE_GRACE_SECONDS);
         let lease_seconds = grace_seconds
@@ -110,7 +115,7 @@ impl Cluster {
         Ok(Self { endpoint, admin, lease_seconds, etcd, api_server })
     }
 
-    pub async fn restart(&self, launcher: &Launcher, server: Server) -> Result<()> {
+    pub(crate) async fn restart(&self, launcher: &Launcher, server: Server) -> Result<()> {
         let program = match server {
             Server::Etcd => &self.etcd,
             Server::Api => &self.api_server,

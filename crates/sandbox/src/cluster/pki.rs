@@ -16,19 +16,19 @@ use crate::util;
 
 /// A certificate and its key, in PEM.
 #[derive(Clone)]
-pub struct Identity {
+pub(crate) struct Identity {
     pub certificate: String,
     pub key: String,
 }
 
 impl Identity {
-    pub fn save(&self, dir: &Path, name: &str) -> Result<()> {
+    pub(crate) fn save(&self, dir: &Path, name: &str) -> Result<()> {
         util::write(&dir.join(format!("{name}.crt")), &self.certificate)?;
         util::write(&dir.join(format!("{name}.key")), &self.key)
     }
 
     /// The `user` of a kubeconfig.
-    pub fn user(&self) -> Value {
+    pub(crate) fn user(&self) -> Value {
         json!({
             "client-certificate-data": STANDARD.encode(&self.certificate),
             "client-key-data": STANDARD.encode(&self.key),
@@ -37,12 +37,16 @@ impl Identity {
 }
 
 /// P-256, as a kubelet uses.
-pub fn new_key() -> Result<KeyPair> {
+pub(crate) fn new_key() -> Result<KeyPair> {
     KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).context("cannot generate a key")
 }
 
 /// The subject and alternative names of a certificate or a request for one.
-pub fn subject(name: &str, group: Option<&str>, alternative_names: Vec<String>) -> Result<CertificateParams> {
+pub(crate) fn subject(
+    name: &str,
+    group: Option<&str>,
+    alternative_names: Vec<String>,
+) -> Result<CertificateParams> {
     let mut params = CertificateParams::new(alternative_names)
         .with_context(|| format!("cannot put the names of {name} in a certificate"))?;
     params.distinguished_name = DistinguishedName::new();
@@ -53,10 +57,10 @@ pub fn subject(name: &str, group: Option<&str>, alternative_names: Vec<String>) 
     Ok(params)
 }
 
-pub struct Authority(CertifiedIssuer<'static, KeyPair>);
+pub(crate) struct Authority(CertifiedIssuer<'static, KeyPair>);
 
 impl Authority {
-    pub fn new(name: &str) -> Result<Self> {
+    pub(crate) fn new(name: &str) -> Result<Self> {
         let mut params = subject(name, None, Vec::new())?;
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         params.key_usages = vec![KeyUsagePurpose::DigitalSignature, KeyUsagePurpose::KeyCertSign];
@@ -64,15 +68,15 @@ impl Authority {
         issuer.map(Self).with_context(|| format!("cannot create the certificate authority {name}"))
     }
 
-    pub fn identity(&self) -> Identity {
+    pub(crate) fn identity(&self) -> Identity {
         Identity { certificate: self.0.pem(), key: self.0.key().serialize_pem() }
     }
 
-    pub fn client(&self, name: &str, group: Option<&str>) -> Result<Identity> {
+    pub(crate) fn client(&self, name: &str, group: Option<&str>) -> Result<Identity> {
         self.issue(subject(name, group, Vec::new())?, ExtendedKeyUsagePurpose::ClientAuth)
     }
 
-    pub fn server(&self, name: &str, alternative_names: Vec<String>) -> Result<Identity> {
+    pub(crate) fn server(&self, name: &str, alternative_names: Vec<String>) -> Result<Identity> {
         self.issue(subject(name, None, alternative_names)?, ExtendedKeyUsagePurpose::ServerAuth)
     }
 
@@ -87,18 +91,18 @@ impl Authority {
 
 /// Where an API server is, and the authority that vouches for it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Endpoint {
+pub(crate) struct Endpoint {
     pub url: String,
     pub authority: String,
 }
 
 impl Endpoint {
     /// The `cluster` of a kubeconfig.
-    pub fn cluster(&self) -> Value {
+    pub(crate) fn cluster(&self) -> Value {
         json!({ "server": self.url, "certificate-authority-data": STANDARD.encode(&self.authority) })
     }
 
-    pub fn kubeconfig(&self, user: Value) -> Value {
+    pub(crate) fn kubeconfig(&self, user: Value) -> Value {
         json!({
             "apiVersion": "v1",
             "kind": "Config",
@@ -109,7 +113,7 @@ impl Endpoint {
         })
     }
 
-    pub async fn client(&self, user: Value) -> Result<kube::Client> {
+    pub(crate) async fn client(&self, user: Value) -> Result<kube::Client> {
         let failure = || format!("cannot make a client for {}", self.url);
         let kubeconfig = serde_json::from_value(self.kubeconfig(user)).with_context(failure)?;
         let config = kube::Config::from_custom_kubeconfig(kubeconfig, &Default::default()).await;

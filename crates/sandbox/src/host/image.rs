@@ -52,12 +52,12 @@ fn missing_packages() -> Vec<&'static str> {
 }
 
 /// Returns the folder that `image.sh` fills, building it if this is the first use.
-pub async fn prepare() -> Result<PathBuf> {
+pub(crate) async fn prepare() -> Result<PathBuf> {
     build("host-image", BUILD_SCRIPT, "the hosts' Debian system").await
 }
 
 /// Returns the folder in the cache that `script` fills with debootstrap's help.
-pub async fn build(name: &str, script: &str, what: &str) -> Result<PathBuf> {
+pub(crate) async fn build(name: &str, script: &str, what: &str) -> Result<PathBuf> {
     install_packages().await?;
     let version: String = hex::encode(Sha256::digest(script)).chars().take(12).collect();
     let image = cache::root()?.join(format!("{name}-{version}"));

@@ -1,6 +1,6 @@
 //! Real hosts: systemd and sshd in their own namespaces, each on an overlay of one shared Debian system.
 
-pub mod image;
+pub(crate) mod image;
 
 use std::fs;
 use std::io::{ErrorKind, Read};
@@ -23,7 +23,7 @@ use crate::process::{self, ProcessId};
 use crate::{Sandbox, cgroup, network, util};
 
 /// The user on every host who has the sandbox's key and may use sudo.
-pub const USER: &str = "core";
+pub(crate) const USER: &str = "core";
 /// With these, root on a host could change the machine's clock, kernel or devices.
 const WITHHELD_CAPABILITIES: &str = "-sys_time,-sys_module,-sys_rawio,-syslog";
 const SEARCH_PATH: &str = "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
@@ -45,7 +45,7 @@ pub struct SandboxHost {
 }
 
 /// Writes a new OpenSSH private key to `path`, and its public half beside it.
-pub fn write_ssh_key(path: &Path) -> Result<()> {
+pub(crate) fn write_ssh_key(path: &Path) -> Result<()> {
     let key = PrivateKey::from(Ed25519Keypair::from_seed(&rand::random()));
     util::write(path, key.to_openssh(LineEnding::LF).context("cannot encode the SSH key")?.as_bytes())?;
     let public = key.public_key().to_openssh().context("cannot encode the SSH key")?;

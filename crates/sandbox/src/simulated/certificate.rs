@@ -10,12 +10,12 @@ use kube::{Api, Client};
 use super::Kubelet;
 use crate::cluster::pki::{self, Identity};
 
-pub enum Purpose {
+pub(super) enum Purpose {
     Client,
     Serving,
 }
 
-pub async fn obtain(kubelet: &Kubelet, client: &Client, purpose: Purpose) -> Result<Identity> {
+pub(super) async fn obtain(kubelet: &Kubelet, client: &Client, purpose: Purpose) -> Result<Identity> {
     let node = &kubelet.options;
     let (signer, usage, names) = match purpose {
         Purpose::Client => ("kube-apiserver-client-kubelet", "client auth", Vec::new()),

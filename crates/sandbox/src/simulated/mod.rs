@@ -27,8 +27,8 @@ use crate::util;
 /// The label, with the value `true`, on every simulated Node.
 const SIMULATED_LABEL: &str = "boatswain.dev/simulated";
 /// What each Node says that it has.
-pub const CPUS: u32 = 4;
-pub const MEMORY_GIB: u64 = 16;
+pub(crate) const CPUS: u32 = 4;
+pub(crate) const MEMORY_GIB: u64 = 16;
 /// Thousands that connect at one instant only time out and are throttled.
 const START_INTERVAL: Duration = Duration::from_millis(10);
 
@@ -68,7 +68,7 @@ impl KubeletOptions {
 
 /// What all the simulated kubelets of a cluster share.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Simulation {
+pub(crate) struct Simulation {
     pub endpoint: Endpoint,
     pub version: String,
     pub lease_seconds: u32,
@@ -76,7 +76,7 @@ pub struct Simulation {
 }
 
 impl Simulation {
-    pub fn start(self, kubelets: Vec<KubeletOptions>) -> Result<Vec<SimulatedKubelet>> {
+    pub(crate) fn start(self, kubelets: Vec<KubeletOptions>) -> Result<Vec<SimulatedKubelet>> {
         util::raise_open_file_limit()?;
         let simulation = Arc::new(self);
         let start = |(position, options): (u32, KubeletOptions)| {
@@ -87,7 +87,7 @@ impl Simulation {
         Ok((0..).zip(kubelets).map(start).collect())
     }
 
-    pub fn switched_off(self: &Arc<Self>, options: KubeletOptions) -> SimulatedKubelet {
+    pub(crate) fn switched_off(self: &Arc<Self>, options: KubeletOptions) -> SimulatedKubelet {
         let report = watch::channel(Progress::default()).0;
         let kubelet = Arc::new(Kubelet { options, lease_seconds: self.lease_seconds, report });
         SimulatedKubelet { kubelet, simulation: self.clone(), task: None }

@@ -16,7 +16,7 @@ use super::{CPUS, Kubelet, MEMORY_GIB, SIMULATED_LABEL};
 use crate::tools;
 
 /// Creates the Node, or takes over the one of that name.
-pub async fn register(kubelet: &Kubelet, client: &Client, version: &str) -> Result<Node> {
+pub(super) async fn register(kubelet: &Kubelet, client: &Client, version: &str) -> Result<Node> {
     let name = &kubelet.options.name;
     let mut labels = kubelet.options.labels.clone();
     labels.extend([
@@ -38,7 +38,7 @@ pub async fn register(kubelet: &Kubelet, client: &Client, version: &str) -> Resu
     }
 }
 
-pub async fn keep_alive(kubelet: &Kubelet, client: &Client, version: &str) {
+pub(super) async fn keep_alive(kubelet: &Kubelet, client: &Client, version: &str) {
     let interval = Duration::from_secs(kubelet.lease_seconds.into()) / 4;
     loop {
         // Kubelets that started together drift apart.
@@ -59,7 +59,7 @@ async fn beat(kubelet: &Kubelet, client: &Client, version: &str) -> Result<()> {
     Ok(())
 }
 
-pub async fn renew_lease(kubelet: &Kubelet, client: &Client, node: &Node) -> Result<()> {
+pub(super) async fn renew_lease(kubelet: &Kubelet, client: &Client, node: &Node) -> Result<()> {
     let name = &kubelet.options.name;
     let owner = json!({ "apiVersion": "v1", "kind": "Node", "name": name, "uid": node.metadata.uid });
     let lease = json!({

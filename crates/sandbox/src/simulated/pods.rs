@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use super::Kubelet;
 
-pub async fn run(kubelet: &Kubelet, client: &Client) {
+pub(super) async fn run(kubelet: &Kubelet, client: &Client) {
     let config =
         watcher::Config::default().fields(&format!("spec.nodeName={}", kubelet.options.name)).any_semantic();
     let mut pods =

@@ -21,31 +21,31 @@ const POWERSHELL_VERSION: &str = "7.6.6";
 /// A list of sums is a few lines; anything longer is something else.
 const MAX_SUMS_BYTES: usize = 64 << 10;
 
-pub fn client() -> ClientBuilder {
+pub(super) fn client() -> ClientBuilder {
     Client::builder().connect_timeout(Duration::from_secs(30)).read_timeout(Duration::from_secs(60))
 }
 
 /// A release, with the URL under which its project keeps all versions.
-pub enum Release {
+pub(super) enum Release {
     Kubernetes(String),
     Etcd(String),
     PowerShell(String),
 }
 
 impl Release {
-    pub fn kubernetes() -> Self {
+    pub(super) fn kubernetes() -> Self {
         Self::Kubernetes("https://dl.k8s.io/release".to_owned())
     }
 
-    pub fn etcd() -> Self {
+    pub(super) fn etcd() -> Self {
         Self::Etcd("https://github.com/etcd-io/etcd/releases/download".to_owned())
     }
 
-    pub fn powershell() -> Self {
+    pub(super) fn powershell() -> Self {
         Self::PowerShell("https://github.com/PowerShell/PowerShell/releases/download".to_owned())
     }
 
-    pub fn name(&self) -> String {
+    pub(super) fn name(&self) -> String {
         match self {
             Self::Kubernetes(_) => format!("kubernetes-{KUBERNETES_VERSION}"),
             Self::Etcd(_) => format!("etcd-{ETCD_VERSION}"),
@@ -54,7 +54,7 @@ impl Release {
     }
 
     /// Puts the release's programs in `dir`.
-    pub async fn fetch(&self, client: &Client, arch: Arch, dir: &Path) -> Result<()> {
+    pub(super) async fn fetch(&self, client: &Client, arch: Arch, dir: &Path) -> Result<()> {
         util::create_dir(dir)?;
         match self {
             Self::Kubernetes(base) => {

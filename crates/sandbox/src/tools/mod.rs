@@ -22,7 +22,7 @@ const KUBERNETES_PROGRAMS: [&str; 6] =
 const OLDEST_ETCD: [u32; 3] = [3, 4, 10];
 
 #[derive(Clone, Debug)]
-pub struct Tools {
+pub(crate) struct Tools {
     pub etcd: PathBuf,
     pub api_server: PathBuf,
     pub controller_manager: PathBuf,
@@ -33,7 +33,7 @@ pub struct Tools {
 }
 
 impl Tools {
-    pub async fn find() -> Result<Self> {
+    pub(crate) async fn find() -> Result<Self> {
         let kubernetes = match kubernetes_on_path().await {
             Some(programs) => programs,
             None => {
@@ -50,7 +50,7 @@ impl Tools {
     }
 }
 
-pub fn architecture() -> Result<Arch> {
+pub(crate) fn architecture() -> Result<Arch> {
     let name = std::env::consts::ARCH;
     Arch::from_name(name).with_context(|| format!("the sandbox does not run on {name} processors"))
 }

@@ -30,7 +30,7 @@ pub(super) enum Done {
 }
 
 impl Task {
-    pub async fn run(&self, client: Client) -> Result<Done, ApiError> {
+    pub(super) async fn run(&self, client: Client) -> Result<Done, ApiError> {
         self.attempt(client).await.during(|| self.action.describe(&self.name))
     }
 

@@ -19,7 +19,7 @@ pub(super) struct Agenda {
 }
 
 impl Agenda {
-    pub fn set(&mut self, name: &str, due: Option<Timestamp>) {
+    pub(super) fn set(&mut self, name: &str, due: Option<Timestamp>) {
         if let Some(earlier) = self.due_by_name.remove(name) {
             self.timers.remove(&(earlier, name.to_owned()));
         }
@@ -30,26 +30,26 @@ impl Agenda {
     }
 
     /// Counts an action, and returns how many there have been.
-    pub fn count(&mut self, name: &str) -> u32 {
+    pub(super) fn count(&mut self, name: &str) -> u32 {
         let attempts = self.attempts.entry(name.to_owned()).or_default();
         *attempts = attempts.saturating_add(1);
         *attempts
     }
 
-    pub fn back_off(&mut self, name: &str) {
+    pub(super) fn back_off(&mut self, name: &str) {
         let wait = RETRY.after(self.attempts.get(name).copied().unwrap_or(1));
         self.set(name, Timestamp::now().checked_add(wait).ok());
     }
 
-    pub fn settle(&mut self, name: &str) {
+    pub(super) fn settle(&mut self, name: &str) {
         self.attempts.remove(name);
     }
 
-    pub fn next(&self) -> Option<Timestamp> {
+    pub(super) fn next(&self) -> Option<Timestamp> {
         self.timers.first().map(|(due, _)| *due)
     }
 
-    pub fn take_due(&mut self, now: Timestamp) -> Vec<String> {
+    pub(super) fn take_due(&mut self, now: Timestamp) -> Vec<String> {
         let due = self.timers.iter().take_while(|(due, _)| *due <= now);
         let names: Vec<String> = due.map(|(_, name)| name.clone()).collect();
         names.iter().for_each(|name| self.set(name, None));

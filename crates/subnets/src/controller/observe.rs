@@ -58,11 +58,11 @@ pub(super) struct Knowledge {
 
 impl Knowledge {
     /// Has a HostSubnet read again before the next plan.
-    pub fn question(&mut self, name: &str) {
+    pub(super) fn question(&mut self, name: &str) {
         self.unsure.insert(name.to_owned());
     }
 
-    pub fn has_questions(&self) -> bool {
+    pub(super) fn has_questions(&self) -> bool {
         !self.unsure.is_empty()
     }
 }

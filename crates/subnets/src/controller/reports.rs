@@ -22,11 +22,11 @@ pub(super) struct Reports {
 }
 
 impl Reports {
-    pub fn new(runtime: Runtime) -> Self {
+    pub(super) fn new(runtime: Runtime) -> Self {
         Self { runtime, is_quiet: true, network: Vec::new(), refusals: BTreeMap::new() }
     }
 
-    pub fn network(&mut self, uid: Option<String>, blockers: Vec<Blocker>) {
+    pub(super) fn network(&mut self, uid: Option<String>, blockers: Vec<Blocker>) {
         if self.network != blockers {
             self.state(&network::reference(), uid, &blockers);
             self.network = blockers;
@@ -34,7 +34,7 @@ impl Reports {
     }
 
     /// Other components report on Nodes, so these go under the HostSubnet's name even while there is none.
-    pub fn name(&self, book: &Book, name: &str, blockers: &[Blocker]) {
+    pub(super) fn name(&self, book: &Book, name: &str, blockers: &[Blocker]) {
         self.state(
             &ObjectRef::cluster("HostSubnet", name),
             book.subnet(name).and_then(ResourceExt::uid),
@@ -55,7 +55,7 @@ impl Reports {
 
     /// Call it before the book learns of the action. In a burst, events would double the writes, so only the
     /// log tells.
-    pub fn done(&self, book: &Book, name: &str, action: &Action, is_burst: bool) {
+    pub(super) fn done(&self, book: &Book, name: &str, action: &Action, is_burst: bool) {
         let known = book.subnet(name);
         let range = known.map_or("", |subnet| &subnet.subnet);
         let (reason, message) = match action {
@@ -80,14 +80,14 @@ impl Reports {
         self.runtime.event(object, Severity::Normal, reason, &message);
     }
 
-    pub fn failed(&mut self, name: &str, error: &ApiError, attempts: u32) {
+    pub(super) fn failed(&mut self, name: &str, error: &ApiError, attempts: u32) {
         if error.is_refusal() || attempts >= FAILURES_BEFORE_BLOCKER {
             self.refuse(name, &error_chain(error));
         }
     }
 
     /// For an action that was accepted, and is needed again.
-    pub fn undone(&mut self, name: &str, action: &Action, attempts: u32) {
+    pub(super) fn undone(&mut self, name: &str, action: &Action, attempts: u32) {
         if attempts >= FAILURES_BEFORE_BLOCKER {
             self.refuse(name, &format!("can {}, but that does not last", action.describe(name)));
         }
@@ -105,12 +105,12 @@ impl Reports {
         self.refusals.insert(name.to_owned(), blocker);
     }
 
-    pub fn mended(&mut self, name: &str) {
+    pub(super) fn mended(&mut self, name: &str) {
         self.refusals.remove(name);
     }
 
     /// The Lease has room for one refusal.
-    pub fn publish(&self) {
+    pub(super) fn publish(&self) {
         self.runtime
             .report_on_lease(&ObjectRef::cluster("HostSubnet", "*"), self.refusals.values().next().cloned());
     }

@@ -54,7 +54,7 @@ pub(super) struct Watches {
 
 impl Watches {
     /// Returns once each cache is filled, or is known not to be for now.
-    pub async fn start(runtime: &Runtime, queue: &Queue) -> Self {
+    pub(super) async fn start(runtime: &Runtime, queue: &Queue) -> Self {
         let mut watches = Self {
             nodes: runtime.cache(),
             subnets: runtime.cache(),
@@ -113,20 +113,20 @@ impl Watches {
         cache.settled().await;
     }
 
-    pub fn take_news(&self) -> News {
+    pub(super) fn take_news(&self) -> News {
         take(&mut self.heard.lock().news)
     }
 
-    pub fn ledger_version(&self) -> Option<String> {
+    pub(super) fn ledger_version(&self) -> Option<String> {
         only(&self.ledger)?.metadata.resource_version.clone()
     }
 
-    pub fn cluster_paused(&self) -> Option<Blocker> {
+    pub(super) fn cluster_paused(&self) -> Option<Blocker> {
         paused(only(&self.budget)?.as_ref())
     }
 
     /// When the SDN's Lease runs out, if it is live. No event tells of that.
-    pub fn sdn_lease_end(&self, now: Timestamp) -> Option<Timestamp> {
+    pub(super) fn sdn_lease_end(&self, now: Timestamp) -> Option<Timestamp> {
         sdn::lease_end(only(&self.sdn_lease)?.as_ref(), self.heard.lock().sdn_renewed)
             .filter(|end| now < *end)
     }
@@ -144,7 +144,7 @@ impl Watches {
     }
 
     /// The network, unless something stops all work.
-    pub fn network(&self, runtime: &Runtime, now: Timestamp) -> Result<Network, Blocker> {
+    pub(super) fn network(&self, runtime: &Runtime, now: Timestamp) -> Result<Network, Blocker> {
         runtime.yield_to(self.rival(now)).map_or(Ok(()), Err)?;
         if [self.networks.state(), self.subnets.state()].contains(&CacheState::NotServed) {
             return Err(network::crds_missing());

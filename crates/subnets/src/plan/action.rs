@@ -26,7 +26,7 @@ pub(crate) enum Action {
 
 impl Action {
     /// Completes "would …" and "cannot …".
-    pub fn describe(&self, name: &str) -> String {
+    pub(crate) fn describe(&self, name: &str) -> String {
         match self {
             Self::Create { draft, requested } => {
                 let verb = if *requested { "recreate" } else { "create" };

@@ -35,7 +35,7 @@ pub(super) struct Ec2 {
 
 impl Ec2 {
     /// Whether `call` is within EC2's default limits.
-    pub fn admits(&mut self, call: &Call) -> bool {
+    pub(super) fn admits(&mut self, call: &Call) -> bool {
         let (kind, burst, rate) = match call.action() {
             "RunInstances" => ("launch", 5.0, 2.0),
             action if action.starts_with("Describe") => ("read", 100.0, 20.0),
@@ -59,7 +59,7 @@ impl Ec2 {
     }
 
     /// A reservation as it appears.
-    pub fn appearance(&self, reservation: &str) -> String {
+    pub(super) fn appearance(&self, reservation: &str) -> String {
         let id = element(reservation, "instanceId").unwrap_or_default();
         let mut shown = reservation.to_owned();
         if let Some((real, apparent)) = self.addresses.get(id) {

@@ -26,7 +26,7 @@ pub(super) struct Identities {
 
 impl Identities {
     /// Fills in who makes `call`, and where, or refuses it.
-    pub fn authenticate(&self, call: &mut Call, head: &Parts, body: &[u8]) -> Result<(), Answer> {
+    pub(super) fn authenticate(&self, call: &mut Call, head: &Parts, body: &[u8]) -> Result<(), Answer> {
         let header =
             |name: &str| head.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
         if call.action() == "AssumeRoleWithWebIdentity" {
@@ -75,7 +75,7 @@ impl Identities {
     }
 
     /// Lets in the keys that moto has issued for a role.
-    pub fn admit(&mut self, call: &Call, answer: &mut Answer) {
+    pub(super) fn admit(&mut self, call: &Call, answer: &mut Answer) {
         let part = |name| element(&answer.body, name).expect("moto's credentials are incomplete").to_owned();
         let expiry = Timestamp::now() + self.session_lifetime.unwrap_or(SignedDuration::from_hours(1));
         let account = self.session_account.clone().unwrap_or_else(|| role_account(call));

@@ -17,7 +17,7 @@ pub(super) struct Moto {
 
 impl Moto {
     /// Nothing, after a reported skip, if it is not installed.
-    pub async fn start() -> Option<Self> {
+    pub(super) async fn start() -> Option<Self> {
         let home = boatswain_sandbox::cache_dir().expect("cannot find the cache").join("moto");
         if !home.join("requirements.txt").exists() {
             skip_except_in_ci("moto is not installed (`scripts/setup.sh test` installs it)");
@@ -44,7 +44,7 @@ impl Moto {
     }
 
     /// moto goes by the signature's scope and by a header of its own, and checks neither.
-    pub async fn ask(&self, call: &Call) -> Answer {
+    pub(super) async fn ask(&self, call: &Call) -> Answer {
         let scope =
             format!("AWS4-HMAC-SHA256 Credential=any/20260101/{}/{}/aws4_request", call.region, call.service);
         let request = self.http.post(&self.url).body(form::encode(&call.parameters));

@@ -50,7 +50,10 @@ pub(super) struct Server {
 }
 
 impl Server {
-    pub async fn serve(self: Arc<Self>, request: Request<Incoming>) -> io::Result<Response<Full<Bytes>>> {
+    pub(super) async fn serve(
+        self: Arc<Self>,
+        request: Request<Incoming>,
+    ) -> io::Result<Response<Full<Bytes>>> {
         let (head, body) = request.into_parts();
         let body = body.collect().await.map_err(io::Error::other)?.to_bytes();
         let mut call = Call { parameters: form::decode(&String::from_utf8_lossy(&body)), ..Call::default() };

@@ -27,7 +27,7 @@ pub(super) struct Entra {
 
 impl Entra {
     /// Returns the client ID, and a secret that survives only if it is encoded for a form.
-    pub fn register(&mut self, subscription: &str) -> (String, String) {
+    pub(super) fn register(&mut self, subscription: &str) -> (String, String) {
         let (client, secret) = (guid(), format!("secret~{:032x}+&=", rand::random::<u128>()));
         let subscription = Some(subscription.to_owned());
         let application = Application { secret: Some(secret.clone()), assertion: None, subscription };
@@ -35,7 +35,7 @@ impl Entra {
         (client, secret)
     }
 
-    pub fn revoke(&mut self, subscription: &str) {
+    pub(super) fn revoke(&mut self, subscription: &str) {
         for (client, application) in &mut self.applications {
             if application.subscription.as_deref() == Some(subscription) {
                 (application.secret, application.assertion) = (None, None);
@@ -44,7 +44,7 @@ impl Entra {
         }
     }
 
-    pub fn sign_in(&mut self, tenant: &str, ask: &Ask) -> Outcome {
+    pub(super) fn sign_in(&mut self, tenant: &str, ask: &Ask) -> Outcome {
         let form = ask.call;
         let is_form = ask.header("content-type").starts_with("application/x-www-form-urlencoded");
         check(is_form, 400, "invalid_request", 900_144, "The body must be a form.")?;
@@ -90,7 +90,7 @@ impl Entra {
     }
 
     /// The subscription in which the bearer of this `Authorization` header has a role.
-    pub fn role(&self, authorization: &str) -> Outcome<Option<String>> {
+    pub(super) fn role(&self, authorization: &str) -> Outcome<Option<String>> {
         let token = authorization.strip_prefix("Bearer ");
         let token = token.ok_or_else(|| refusal(401, "AuthenticationFailed", "There is no bearer token."))?;
         let client = self.tokens.get(token);

@@ -21,7 +21,7 @@ pub(super) struct Ask<'a> {
 
 impl Ask<'_> {
     /// Empty if it is absent.
-    pub fn header(&self, name: &str) -> &str {
+    pub(super) fn header(&self, name: &str) -> &str {
         self.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
     }
 

@@ -55,13 +55,16 @@ pub(super) struct Server {
 
 impl Server {
     /// The resources, with every operation finished whose time has come.
-    pub fn store(&self) -> MutexGuard<'_, Store> {
+    pub(super) fn store(&self) -> MutexGuard<'_, Store> {
         let mut store = self.resources.lock();
         store.settle();
         store
     }
 
-    pub async fn serve(self: Arc<Self>, request: Request<Incoming>) -> io::Result<Response<Full<Bytes>>> {
+    pub(super) async fn serve(
+        self: Arc<Self>,
+        request: Request<Incoming>,
+    ) -> io::Result<Response<Full<Bytes>>> {
         let (head, body) = request.into_parts();
         let body = body.collect().await.map_err(io::Error::other)?.to_bytes();
         let (action, route) = route(head.method.as_str(), head.uri.path()).unzip();

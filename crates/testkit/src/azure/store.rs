@@ -21,7 +21,7 @@ pub(super) struct Resource {
 }
 
 impl Resource {
-    pub fn state(&self) -> &str {
+    pub(super) fn state(&self) -> &str {
         text(&self.body["properties"]["provisioningState"])
     }
 
@@ -58,15 +58,15 @@ pub(super) struct Store {
 }
 
 impl Store {
-    pub fn get(&self, kind: Kind, id: &str) -> Option<&Resource> {
+    pub(super) fn get(&self, kind: Kind, id: &str) -> Option<&Resource> {
         self.resources.get(&id.to_ascii_lowercase()).filter(|resource| resource.kind == kind)
     }
 
-    pub fn get_mut(&mut self, id: &str) -> Option<&mut Resource> {
+    pub(super) fn get_mut(&mut self, id: &str) -> Option<&mut Resource> {
         self.resources.get_mut(&id.to_ascii_lowercase())
     }
 
-    pub fn all(&self, kind: Kind, subscription: &str) -> impl Iterator<Item = &Resource> {
+    pub(super) fn all(&self, kind: Kind, subscription: &str) -> impl Iterator<Item = &Resource> {
         let prefix = format!("/subscriptions/{subscription}/");
         let all =
             self.resources.iter().filter(move |(id, each)| each.kind == kind && id.starts_with(&prefix));
@@ -74,7 +74,7 @@ impl Store {
     }
 
     /// Stores a body in place of any earlier one, and adds what Azure adds to all.
-    pub fn put(&mut self, kind: Kind, id: &str, mut body: Value) -> &mut Resource {
+    pub(super) fn put(&mut self, kind: Kind, id: &str, mut body: Value) -> &mut Resource {
         let blank = Resource {
             kind,
             body: json!({ "id": id }),
@@ -93,7 +93,13 @@ impl Store {
     }
 
     /// Puts a resource in `state`, and returns the ID of the operation that will end it. That supersedes any other.
-    pub fn begin(&mut self, id: &str, state: &str, action: &str, failure: Option<&'static str>) -> String {
+    pub(super) fn begin(
+        &mut self,
+        id: &str,
+        state: &str,
+        action: &str,
+        failure: Option<&'static str>,
+    ) -> String {
         let target = id.to_ascii_lowercase();
         for operation in self.operations.values_mut() {
             if operation.target == target && operation.status == "InProgress" {
@@ -110,12 +116,12 @@ impl Store {
         name
     }
 
-    pub fn operation_time(&self, operation: &Operation) -> Duration {
+    pub(super) fn operation_time(&self, operation: &Operation) -> Duration {
         self.operation_times.get(&operation.action).copied().unwrap_or_default()
     }
 
     /// Finishes the operations whose time has come.
-    pub fn settle(&mut self) {
+    pub(super) fn settle(&mut self) {
         let is_due = |each: &Operation| {
             each.status == "InProgress" && each.started.elapsed() >= self.operation_time(each)
         };
@@ -139,7 +145,7 @@ impl Store {
     }
 
     /// Removes a resource, frees what it held, and removes too what a VM's delete options say.
-    pub fn remove(&mut self, id: &str) {
+    pub(super) fn remove(&mut self, id: &str) {
         let Some(Resource { kind, body, .. }) = self.resources.remove(&id.to_ascii_lowercase()) else {
             return;
         };
@@ -182,7 +188,7 @@ impl Store {
         }
     }
 
-    pub fn release_addresses(&mut self, nic: &Value) {
+    pub(super) fn release_addresses(&mut self, nic: &Value) {
         for reference in public_addresses(nic) {
             if let Some(address) = self.get_mut(text(&reference["id"])) {
                 unset(&mut address.body["properties"], "ipConfiguration");

@@ -37,17 +37,17 @@ pub(super) struct Answer {
 pub(super) type Outcome<T = Answer> = Result<T, Answer>;
 
 impl Answer {
-    pub fn new(status: u16, body: Value) -> Self {
+    pub(super) fn new(status: u16, body: Value) -> Self {
         Self { status, headers: Vec::new(), body }
     }
 
-    pub fn with(mut self, header: &'static str, value: impl ToString) -> Self {
+    pub(super) fn with(mut self, header: &'static str, value: impl ToString) -> Self {
         self.headers.push((header, value.to_string()));
         self
     }
 
     /// The code and the message, in the resource manager's form or in Entra's.
-    pub fn error(&self) -> Option<(String, String)> {
+    pub(super) fn error(&self) -> Option<(String, String)> {
         let (code, message) = match &self.body["error"] {
             _ if self.status < 400 => return None,
             Value::String(code) => (code.as_str(), text(&self.body["error_description"])),

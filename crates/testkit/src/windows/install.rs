@@ -22,7 +22,7 @@ const SCRIPTS: [(&str, &str); 5] = [
     ("HnsType.ps1", include_str!("powershell/HnsType.ps1")),
 ];
 
-pub async fn install(windows: &WindowsHost, options: WindowsOptions) -> Result<()> {
+pub(super) async fn install(windows: &WindowsHost, options: WindowsOptions) -> Result<()> {
     static PROGRAM: OnceCell<PathBuf> = OnceCell::const_new();
     let program = PROGRAM.get_or_try_init(build_program).await?;
     let pwsh = boatswain_sandbox::powershell().await?;

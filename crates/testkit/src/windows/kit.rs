@@ -13,7 +13,7 @@ use sha2::{Digest, Sha256};
 use super::machine::programs::Marker;
 
 /// The version of the programs that are not Kubernetes' own.
-pub const STEADY_VERSION: &str = "v1.0.0";
+pub(super) const STEADY_VERSION: &str = "v1.0.0";
 
 /// The HostProfile `windows`. `kubelet_version` is also kube-proxy's; a kubelet of the version `broken`
 /// logs an error and exits.

@@ -49,7 +49,7 @@ pub(super) enum Balancer {
 }
 
 impl Spec {
-    pub fn read(value: &Value) -> Result<Self, CloudError> {
+    pub(super) fn read(value: &Value) -> Result<Self, CloudError> {
         let (mut spec, mut parameters) = (Fields::root(value), Parameters::new());
         for name in ["apiVersion", "kind", "metadata"] {
             spec.take(name)?;
@@ -89,11 +89,11 @@ impl Spec {
         spec.finish().map(|()| read)
     }
 
-    pub fn instance_type(&self, image_is_arm: bool) -> &str {
+    pub(super) fn instance_type(&self, image_is_arm: bool) -> &str {
         self.instance_type.as_deref().unwrap_or(if image_is_arm { "m6g.large" } else { "m5.large" })
     }
 
-    pub fn tags_for(&self, owner: &Owner) -> Parameters {
+    pub(super) fn tags_for(&self, owner: &Owner) -> Parameters {
         with_own_tags(self.tags.clone(), owner)
     }
 }

@@ -49,7 +49,7 @@ pub(super) struct Spec<'a> {
 }
 
 impl<'a> Spec<'a> {
-    pub fn read(value: &'a Value) -> Result<Self, CloudError> {
+    pub(super) fn read(value: &'a Value) -> Result<Self, CloudError> {
         let mut spec = Fields::root(value);
         // Old manifests have `roles`, which no release of OpenShift reads.
         for name in ["apiVersion", "kind", "metadata", "roles"] {
@@ -87,7 +87,7 @@ impl<'a> Spec<'a> {
         spec.finish().map(|()| read)
     }
 
-    pub fn resolve(
+    pub(super) fn resolve(
         self,
         (group, region): (Group, &str),
         owner: &Owner,

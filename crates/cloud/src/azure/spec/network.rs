@@ -71,7 +71,7 @@ impl<'a> Network<'a> {
     }
 
     /// Without one in the spec, it is the workers' subnet that OpenShift's installer makes.
-    pub fn subnet(&self, group: &Group, Owner { cluster, .. }: &Owner) -> Resource {
+    pub(crate) fn subnet(&self, group: &Group, Owner { cluster, .. }: &Owner) -> Resource {
         let name = match self.place {
             Some((vnet, subnet)) => format!("{vnet}/subnets/{subnet}"),
             None => format!("{cluster}-vnet/subnets/{cluster}-worker-subnet"),
@@ -80,7 +80,7 @@ impl<'a> Network<'a> {
             .resource(Kind::Subnet, &name)
     }
 
-    pub fn balancers(&self, group: &Group) -> Vec<Resource> {
+    pub(crate) fn balancers(&self, group: &Group) -> Vec<Resource> {
         self.balancers.iter().flatten().map(|name| group.resource(Kind::Balancer, name)).collect()
     }
 

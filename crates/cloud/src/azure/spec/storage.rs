@@ -33,7 +33,7 @@ enum Image<'a> {
 }
 
 impl<'a> Storage<'a> {
-    pub fn read(spec: &mut Fields<'a>) -> Result<Self, CloudError> {
+    pub(super) fn read(spec: &mut Fields<'a>) -> Result<Self, CloudError> {
         let (image, plan) = image(spec.object("image")?)?;
         let mut disk = spec.object("osDisk")?;
         let is_windows = disk.choice("osType", &[("Linux", false), ("Windows", true)])?.unwrap_or(false);
@@ -78,7 +78,7 @@ impl<'a> Storage<'a> {
         })
     }
 
-    pub fn profile(&self, group: &Group, machine: &str) -> Value {
+    pub(super) fn profile(&self, group: &Group, machine: &str) -> Value {
         let named = |suffix: &str, disk: &Value| {
             let mut disk = disk.clone();
             merge(&mut disk, json!({ "name": disk_name(machine, suffix) }));

@@ -20,13 +20,13 @@ use crate::{
     plan::{Action, Terms, plan},
 };
 
-pub const GRACE_MINUTES: i64 = 10;
+pub(super) const GRACE_MINUTES: i64 = 10;
 /// The longest that a request can be under way.
 const FLIGHT: SignedDuration = SignedDuration::from_mins(16);
 /// Marks what a person made, which may overlap anything.
 const BY_HAND: &str = "by-hand";
 
-pub struct Model {
+pub(super) struct Model {
     pub network: Network,
     pub paused: Option<Blocker>,
     pub room: usize,
@@ -43,7 +43,7 @@ pub struct Model {
     serial: u64,
 }
 
-pub fn network(ranges: &[(&str, u8)]) -> Network {
+pub(super) fn network(ranges: &[(&str, u8)]) -> Network {
     let entry = |(cidr, bits): &(&str, u8)| json!({ "CIDR": cidr, "hostSubnetLength": bits });
     let entries: Vec<Value> = ranges.iter().map(entry).collect();
     let stored =
@@ -51,28 +51,28 @@ pub fn network(ranges: &[(&str, u8)]) -> Network {
     Network::read(Some(&stored), None).unwrap()
 }
 
-pub fn node() -> NodeFacts {
+pub(super) fn node() -> NodeFacts {
     NodeFacts { address: Some(Ipv4Addr::new(192, 0, 2, 1)), ..NodeFacts::default() }
 }
 
-pub fn node_with(pod_cidr: &str) -> NodeFacts {
+pub(super) fn node_with(pod_cidr: &str) -> NodeFacts {
     NodeFacts { pod_cidrs: vec![pod_cidr.to_owned()], ranges: vec![meant(pod_cidr).unwrap()], ..node() }
 }
 
-pub fn by_hand(name: &str, subnet: &str) -> HostSubnet {
+pub(super) fn by_hand(name: &str, subnet: &str) -> HostSubnet {
     let metadata = json!({ "name": name, "labels": { BY_HAND: "" } });
     from_value(json!({ "metadata": metadata, "host": name, "hostIP": "192.0.2.9", "subnet": subnet }))
         .unwrap()
 }
 
-pub fn request(name: &str, subnet: &str) -> HostSubnet {
+pub(super) fn request(name: &str, subnet: &str) -> HostSubnet {
     let mut request = by_hand(name, subnet);
     request.annotations_mut().insert(names::ASSIGN_ANNOTATION.to_owned(), "true".to_owned());
     request
 }
 
 impl Model {
-    pub fn new(ranges: &[(&str, u8)]) -> Self {
+    pub(super) fn new(ranges: &[(&str, u8)]) -> Self {
         Self {
             network: network(ranges),
             paused: None,
@@ -91,42 +91,42 @@ impl Model {
     }
 
     /// Registers a Node, with a new UID.
-    pub fn join(&mut self, name: &str, node: NodeFacts) {
+    pub(super) fn join(&mut self, name: &str, node: NodeFacts) {
         let uid = self.next_serial();
         self.put_node(name, NodeFacts { uid, ..node });
     }
 
-    pub fn edit_node(&mut self, name: &str, edit: impl FnOnce(&mut NodeFacts)) {
+    pub(super) fn edit_node(&mut self, name: &str, edit: impl FnOnce(&mut NodeFacts)) {
         let Some(mut node) = self.nodes.get(name).cloned() else { return };
         edit(&mut node);
         self.put_node(name, node);
     }
 
-    pub fn leave(&mut self, name: &str) {
+    pub(super) fn leave(&mut self, name: &str) {
         self.nodes.remove(name);
         self.book.set_node(name, None);
     }
 
     /// Does nothing if the name is taken.
-    pub fn create(&mut self, mut subnet: HostSubnet) {
+    pub(super) fn create(&mut self, mut subnet: HostSubnet) {
         if !self.subnets.contains_key(&subnet.name_any()) {
             subnet.metadata.creation_timestamp = Some(Time(self.now));
             self.put_subnet(subnet);
         }
     }
 
-    pub fn edit_subnet(&mut self, name: &str, edit: impl FnOnce(&mut HostSubnet)) {
+    pub(super) fn edit_subnet(&mut self, name: &str, edit: impl FnOnce(&mut HostSubnet)) {
         let mut subnet = self.subnets[name].clone();
         edit(&mut subnet);
         self.put_subnet(subnet);
     }
 
-    pub fn delete(&mut self, name: &str) {
+    pub(super) fn delete(&mut self, name: &str) {
         self.subnets.remove(name);
         self.book.set_subnet(name, None);
     }
 
-    pub fn wait(&mut self, minutes: i64) {
+    pub(super) fn wait(&mut self, minutes: i64) {
         self.now += SignedDuration::from_mins(minutes);
         self.in_flight.retain(|(sent, _)| self.now < *sent + FLIGHT);
         let due = self.timers.iter().filter(|(_, due)| **due <= self.now);
@@ -134,7 +134,7 @@ impl Model {
     }
 
     /// A new leader, which knows only what is stored.
-    pub fn restart(&mut self) {
+    pub(super) fn restart(&mut self) {
         (self.book, self.blockers, self.timers) = Default::default();
         self.book.set_ledger(Ledger::read(self.ledger.as_ref()).unwrap());
         self.book.set_subnets(self.subnets.values().cloned().map(Arc::new).collect());
@@ -142,20 +142,20 @@ impl Model {
     }
 
     /// Makes a pass that dies after this many actions. Its other creations stay under way.
-    pub fn crash(&mut self, actions: usize) {
+    pub(super) fn crash(&mut self, actions: usize) {
         self.pass(actions);
         self.restart();
     }
 
     /// Lets the oldest creation that is under way arrive.
-    pub fn land(&mut self) {
+    pub(super) fn land(&mut self) {
         if !self.in_flight.is_empty() {
             let (_, draft) = self.in_flight.remove(0);
             self.create_apart(draft, |other| !other.labels().contains_key(BY_HAND));
         }
     }
 
-    pub fn converge(&mut self) {
+    pub(super) fn converge(&mut self) {
         for _ in 0..20 {
             self.pass(usize::MAX);
             if self.book.changed.is_empty() {
@@ -166,19 +166,19 @@ impl Model {
     }
 
     /// Each HostSubnet's name and range, once all work is done.
-    pub fn table(&mut self) -> String {
+    pub(super) fn table(&mut self) -> String {
         self.converge();
         let rows = self.subnets.iter().map(|(name, subnet)| format!("{name}={}", subnet.subnet));
         rows.collect::<Vec<_>>().join(" ")
     }
 
     /// Why `name` is stuck, once all work is done.
-    pub fn reasons(&mut self, name: &str) -> Vec<Reason> {
+    pub(super) fn reasons(&mut self, name: &str) -> Vec<Reason> {
         self.converge();
         self.blockers.get(name).into_iter().flatten().map(|blocker| blocker.reason).collect()
     }
 
-    pub fn pass(&mut self, mut actions: usize) {
+    pub(super) fn pass(&mut self, mut actions: usize) {
         self.book.expire_claims(self.now);
         let terms = Terms {
             network: &self.network,
@@ -249,7 +249,7 @@ impl Model {
         }
     }
 
-    pub fn annotate(&mut self, name: &str, key: &str, value: Option<String>) {
+    pub(super) fn annotate(&mut self, name: &str, key: &str, value: Option<String>) {
         self.edit_subnet(name, |subnet| {
             subnet.annotations_mut().remove(key);
             subnet.annotations_mut().extend(value.map(|value| (key.to_owned(), value)));

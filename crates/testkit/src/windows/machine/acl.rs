@@ -13,7 +13,7 @@ const DRIVE_DEFAULT: &str = "D:P(A;OICI;FA;;;SY)(A;OICI;FA;;;BA)(A;OICI;0x1200a9
 
 /// Descriptors by the identity of their file, so that each follows a rename and ends with its file.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Acls(BTreeMap<String, Descriptor>);
+pub(crate) struct Acls(BTreeMap<String, Descriptor>);
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 struct Descriptor {
@@ -32,7 +32,7 @@ struct Entry {
 }
 
 impl Acls {
-    pub fn set(&mut self, file: &Path, sddl: &str) -> Result<()> {
+    pub(crate) fn set(&mut self, file: &Path, sddl: &str) -> Result<()> {
         let mut descriptor = parse(sddl).with_context(|| format!("the SDDL {sddl:?} is invalid"))?;
         descriptor.entries.retain(|entry| !entry.flags.ends_with("ID"));
         if !file.is_dir() {
@@ -43,7 +43,7 @@ impl Acls {
     }
 
     /// As Windows gives it back: marked as automatically inheriting, with inherited entries last.
-    pub fn sddl(&self, drive: &Drive, file: &Path) -> Result<String> {
+    pub(crate) fn sddl(&self, drive: &Drive, file: &Path) -> Result<String> {
         let Descriptor { owner, group, protected, entries } = self.effective(drive, file)?;
         let (owner, group) = (owner.as_deref().unwrap_or("BA"), group.as_deref().unwrap_or("SY"));
         let mut sddl = format!("O:{owner}G:{group}D:{}AI", if protected { "P" } else { "" });

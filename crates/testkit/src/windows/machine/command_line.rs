@@ -1,7 +1,7 @@
 //! Windows passes a program one string. These are the rules by which it is put together and taken apart.
 
 /// Splits as the C runtime does: backslashes are plain, except before a double quote.
-pub fn split(line: &str) -> Vec<String> {
+pub(super) fn split(line: &str) -> Vec<String> {
     let (mut words, mut word, mut quoted) = (Vec::new(), None::<String>, false);
     let mut letters = line.chars().peekable();
     while let Some(letter) = letters.next() {
@@ -30,7 +30,7 @@ pub fn split(line: &str) -> Vec<String> {
 
 /// What a program receives when Windows PowerShell 5.1 calls it with `arguments`. That version drops
 /// empty arguments, and wraps others in quotes without escaping anything in them.
-pub fn through_powershell(arguments: &[String]) -> Vec<String> {
+pub(super) fn through_powershell(arguments: &[String]) -> Vec<String> {
     let wrap = |argument: &String| {
         let bare_space = argument.split('"').step_by(2).any(|part| part.contains(char::is_whitespace));
         if bare_space { format!("\"{argument}\"") } else { argument.clone() }

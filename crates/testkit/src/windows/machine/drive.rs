@@ -8,18 +8,18 @@ use anyhow::{Context, Result, bail};
 use super::state::Folder;
 
 /// The drive's folder, as the host sees it.
-pub const ROOT: &str = "/srv/c";
+pub(crate) const ROOT: &str = "/srv/c";
 
 #[derive(Clone, Debug)]
-pub struct Drive(pub PathBuf);
+pub(crate) struct Drive(pub PathBuf);
 
 impl Drive {
-    pub fn inside() -> Self {
+    pub(crate) fn inside() -> Self {
         Self(ROOT.into())
     }
 
     /// The file that an absolute Windows path names, whatever its letter case. It need not exist.
-    pub fn locate(&self, path: &str) -> Result<PathBuf> {
+    pub(crate) fn locate(&self, path: &str) -> Result<PathBuf> {
         // PowerShell resolves a path to the folder's name, where on Windows it would give the drive's.
         let rest = ["C:", "c:", ROOT].into_iter().find_map(|drive| path.strip_prefix(drive));
         let rest = rest.filter(|rest| rest.starts_with(['\\', '/']) && !rest.contains(['"', ':', '*', '?']));
@@ -40,7 +40,7 @@ impl Drive {
     }
 
     /// As [`Self::locate`], for what must exist.
-    pub fn existing(&self, path: &str) -> Result<PathBuf> {
+    pub(crate) fn existing(&self, path: &str) -> Result<PathBuf> {
         let found = self.locate(path)?;
         if !found.exists() {
             bail!("open {path}: The system cannot find the file specified.");
@@ -48,19 +48,19 @@ impl Drive {
         Ok(found)
     }
 
-    pub fn windows_path(&self, file: &Path) -> String {
+    pub(crate) fn windows_path(&self, file: &Path) -> String {
         format!(r"C:\{}", file.strip_prefix(&self.0).unwrap_or(file).to_string_lossy().replace('/', r"\"))
     }
 
     /// Writes a file, with the folders that lead to it.
-    pub fn write(&self, path: &str, content: impl AsRef<[u8]>) -> Result<()> {
+    pub(crate) fn write(&self, path: &str, content: impl AsRef<[u8]>) -> Result<()> {
         let file = self.locate(path)?;
         file.parent().map(fs::create_dir_all).transpose()?;
         fs::write(file, content).with_context(|| format!("cannot write {path}"))
     }
 
     /// Every file and folder.
-    pub fn walk(&self) -> Vec<PathBuf> {
+    pub(crate) fn walk(&self) -> Vec<PathBuf> {
         let (mut found, mut folders) = (Vec::new(), vec![self.0.clone()]);
         while let Some(folder) = folders.pop() {
             for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
@@ -75,7 +75,7 @@ impl Drive {
 }
 
 /// Reads text for a Go program, many of whose parsers choke on a byte order mark.
-pub fn read_as_go(path: &str) -> Result<String> {
+pub(crate) fn read_as_go(path: &str) -> Result<String> {
     let bytes = fs::read(Drive::inside().existing(path)?).with_context(|| format!("cannot read {path}"))?;
     if bytes.starts_with(b"\xef\xbb\xbf") || bytes.starts_with(b"\xff\xfe") {
         Folder::inside().violation(format!("{path} starts with a byte order mark"));

@@ -4,15 +4,15 @@
 //! The login shell, the PowerShell commands and the fake node programs all ask it over a socket. It
 //! keeps its state in a folder that the test shares, so the test can read it even during a reboot.
 
-pub mod acl;
+pub(super) mod acl;
 mod command_line;
-pub mod drive;
+pub(super) mod drive;
 mod manager;
-pub mod programs;
-pub mod protocol;
+pub(super) mod programs;
+pub(super) mod protocol;
 mod setup;
-pub mod shell;
-pub mod state;
+pub(super) mod shell;
+pub(super) mod state;
 
 use std::path::Path;
 use std::process::{Command, ExitCode};

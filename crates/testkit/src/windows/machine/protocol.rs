@@ -10,11 +10,11 @@ use serde_json::Value;
 
 use super::state::Task;
 
-pub const SOCKET: &str = "/run/stand-in.socket";
+pub(crate) const SOCKET: &str = "/run/stand-in.socket";
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(tag = "op")]
-pub enum Request {
+pub(crate) enum Request {
     /// An SSH command begins.
     Login,
     /// A service's program has connected to the service control manager.
@@ -103,14 +103,14 @@ pub enum Request {
 }
 
 impl Request {
-    pub fn needs_administrator(&self) -> bool {
+    pub(crate) fn needs_administrator(&self) -> bool {
         !matches!(
             self,
             Self::Login | Self::Cim { .. } | Self::GetFeature | Self::GetKey { .. } | Self::GetAcl { .. }
         )
     }
 
-    pub fn send(self) -> Result<Value> {
+    pub(crate) fn send(self) -> Result<Value> {
         // sshd may answer a moment before the manager does.
         let connect = |_| UnixStream::connect(SOCKET).inspect_err(|_| std::thread::sleep(RETRY)).ok();
         let mut stream = (0..3000).find_map(connect).context("the stand-in's manager is not running")?;
@@ -126,16 +126,16 @@ impl Request {
 const RETRY: Duration = Duration::from_millis(20);
 
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Envelope {
+pub(crate) struct Envelope {
     pub administrator: bool,
     pub request: Request,
 }
 
-pub type Answer = Result<Value, String>;
+pub(crate) type Answer = Result<Value, String>;
 
 /// How a console program ended.
 #[derive(Debug, Default, Serialize)]
-pub struct Console {
+pub(crate) struct Console {
     pub code: u32,
     pub stdout: Vec<String>,
     pub stderr: Vec<String>,

@@ -11,7 +11,7 @@ use super::HOME;
 use super::drive::ROOT;
 use super::state::Folder;
 
-pub const GUEST: &str = "guest";
+pub(super) const GUEST: &str = "guest";
 const ADMINISTRATORS: [&str; 3] = ["Administrator", "capi", r"CORP\ops"];
 const ECDSA_KEY: &str = "/etc/ssh/ssh_host_ecdsa_key";
 const SSHD_SETTINGS: &str = "\
@@ -22,7 +22,7 @@ DenyUsers root core
 AuthorizedKeysFile /etc/ssh/authorized_keys
 ";
 
-pub fn run() -> Result<()> {
+pub(super) fn run() -> Result<()> {
     let host_name = Folder::inside().settings()?.host_name;
     nix::unistd::sethostname(&host_name)?;
     if Path::new(ECDSA_KEY).exists() {

@@ -26,7 +26,7 @@ const PROGRESS_NOISE: &str = "#< CLIXML\r\n<Objs Version=\"1.1.0.1\" \
     xmlns=\"http://schemas.microsoft.com/powershell/2004/04\"><Obj S=\"progress\" RefId=\"0\"></Obj></Objs>";
 
 /// The login shell of every user.
-pub fn login(arguments: &[String]) -> Result<u8> {
+pub(crate) fn login(arguments: &[String]) -> Result<u8> {
     let [_, command] = arguments else { bail!("the stand-in has no interactive shell") };
     if command.trim() == SFTP_SERVER {
         return Err(Command::new(SFTP_SERVER).args(["-d", ROOT]).exec().into());
@@ -83,14 +83,14 @@ fn default_powershell(settings: &Settings, command: &str) -> Result<u8> {
     }
 }
 
-pub fn is_powershell(program: &str) -> bool {
+pub(crate) fn is_powershell(program: &str) -> bool {
     let program = program.to_lowercase();
     let name = program.strip_prefix(r"c:\windows\system32\windowspowershell\v1.0\").unwrap_or(&program);
     matches!(name, "powershell" | "powershell.exe")
 }
 
 /// `powershell.exe`.
-pub fn powershell(arguments: &[String]) -> Result<u8> {
+pub(crate) fn powershell(arguments: &[String]) -> Result<u8> {
     let settings = Folder::inside().settings()?;
     let mut arguments = arguments.iter().map(String::as_str);
     while let Some(option) = arguments.next() {
@@ -131,7 +131,7 @@ fn call_file<'a>(path: &str, arguments: impl Iterator<Item = &'a str>) -> Result
 }
 
 /// Windows PowerShell reads a script without a byte order mark in the ANSI code page.
-pub fn is_misread(script: &[u8]) -> bool {
+pub(crate) fn is_misread(script: &[u8]) -> bool {
     !script.is_ascii() && !script.starts_with(b"\xef\xbb\xbf") && !script.starts_with(b"\xff\xfe")
 }
 
@@ -141,7 +141,7 @@ fn decode(encoded: &str) -> Result<String> {
     String::from_utf16(&units).context("the value of -EncodedCommand is not UTF-16")
 }
 
-pub fn encode(script: &str) -> String {
+pub(crate) fn encode(script: &str) -> String {
     STANDARD.encode(script.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>())
 }
 

@@ -17,7 +17,7 @@ use crate::windows::Shell;
 
 /// What never changes.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Settings {
+pub(crate) struct Settings {
     pub shell: Shell,
     pub german: bool,
     pub host_name: String,
@@ -27,14 +27,14 @@ pub struct Settings {
 
 impl Settings {
     /// The wording in the host's display language.
-    pub fn say<'a>(&self, english: &'a str, german: &'a str) -> &'a str {
+    pub(crate) fn say<'a>(&self, english: &'a str, german: &'a str) -> &'a str {
         if self.german { german } else { english }
     }
 }
 
 /// Names are keyed in lower case, since Windows ignores theirs.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct State {
+pub(crate) struct State {
     pub boots: u32,
     pub boot_milliseconds: i64,
     pub containers_feature: Feature,
@@ -52,7 +52,7 @@ pub struct State {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub enum Feature {
+pub(crate) enum Feature {
     #[default]
     Available,
     InstallPending,
@@ -60,7 +60,7 @@ pub enum Feature {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Service {
+pub(crate) struct Service {
     pub name: String,
     pub display_name: String,
     pub description: Option<String>,
@@ -81,14 +81,14 @@ pub struct Service {
 
 impl Service {
     /// The `NAME=value` lines of its `Environment`, which counts only as a MultiString.
-    pub fn environment(&self) -> Vec<String> {
+    pub(crate) fn environment(&self) -> Vec<String> {
         let lines = self.values.get("Environment").cloned().map(serde_json::from_value);
         lines.and_then(Result::ok).unwrap_or_default()
     }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub enum StartMode {
+pub(crate) enum StartMode {
     Auto,
     #[default]
     Manual,
@@ -96,7 +96,7 @@ pub enum StartMode {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub enum Status {
+pub(crate) enum Status {
     #[default]
     Stopped,
     StartPending,
@@ -106,7 +106,7 @@ pub enum Status {
 
 impl Status {
     /// As `Win32_Service` has it, in every display language.
-    pub fn name(self) -> &'static str {
+    pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Stopped => "Stopped",
             Self::StartPending => "Start Pending",
@@ -117,7 +117,7 @@ impl Status {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Task {
+pub(crate) struct Task {
     pub name: String,
     pub execute: String,
     pub arguments: String,
@@ -127,7 +127,7 @@ pub struct Task {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Network {
+pub(crate) struct Network {
     pub id: String,
     pub name: String,
     pub kind: String,
@@ -136,7 +136,7 @@ pub struct Network {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Endpoint {
+pub(crate) struct Endpoint {
     pub id: String,
     pub name: String,
     pub network: String,
@@ -145,59 +145,59 @@ pub struct Endpoint {
 }
 
 /// A random identifier in upper case, as Windows writes them.
-pub fn new_guid() -> String {
+pub(crate) fn new_guid() -> String {
     [4, 2, 2, 2, 6].map(|length| hex::encode_upper(&rand::random::<[u8; 6]>()[..length])).join("-")
 }
 
 /// The shared folder. Beside the state, a test's wishes are files in it.
 #[derive(Clone, Debug)]
-pub struct Folder(pub PathBuf);
+pub(crate) struct Folder(pub PathBuf);
 
 impl Folder {
-    pub const SETTINGS: &str = "settings.json";
-    pub const STATE: &str = "state.json";
-    pub const JOURNAL: &str = "journal";
-    pub const VIOLATIONS: &str = "violations";
-    pub const HOLD_REBOOT: &str = "hold-reboot";
-    pub const PLUGIN: &str = "plugin.json";
-    pub const UPSTREAM_SERVICES: &str = "upstream-services.json";
+    pub(crate) const SETTINGS: &str = "settings.json";
+    pub(crate) const STATE: &str = "state.json";
+    pub(crate) const JOURNAL: &str = "journal";
+    pub(crate) const VIOLATIONS: &str = "violations";
+    pub(crate) const HOLD_REBOOT: &str = "hold-reboot";
+    pub(crate) const PLUGIN: &str = "plugin.json";
+    pub(crate) const UPSTREAM_SERVICES: &str = "upstream-services.json";
 
-    pub fn inside() -> Self {
+    pub(crate) fn inside() -> Self {
         Self(HOME.into())
     }
 
-    pub fn settings(&self) -> Result<Settings> {
+    pub(crate) fn settings(&self) -> Result<Settings> {
         self.load(Self::SETTINGS)
     }
 
-    pub fn state(&self) -> Result<State> {
+    pub(crate) fn state(&self) -> Result<State> {
         self.load(Self::STATE)
     }
 
-    pub fn linger_flag(&self, service: &str) -> PathBuf {
+    pub(crate) fn linger_flag(&self, service: &str) -> PathBuf {
         self.0.join(format!("linger-{}", service.to_lowercase()))
     }
 
-    pub fn load<T: DeserializeOwned>(&self, name: &str) -> Result<T> {
+    pub(crate) fn load<T: DeserializeOwned>(&self, name: &str) -> Result<T> {
         let text = fs::read(self.0.join(name)).with_context(|| format!("cannot read {name}"))?;
         serde_json::from_slice(&text).with_context(|| format!("cannot parse {name}"))
     }
 
-    pub fn save(&self, name: &str, value: &impl Serialize) -> Result<()> {
+    pub(crate) fn save(&self, name: &str, value: &impl Serialize) -> Result<()> {
         let draft = self.0.join(format!("{name}.new"));
         fs::write(&draft, serde_json::to_vec(value)?)?;
         fs::rename(draft, self.0.join(name)).with_context(|| format!("cannot save {name}"))
     }
 
-    pub fn journal(&self, line: impl AsRef<str>) {
+    pub(crate) fn journal(&self, line: impl AsRef<str>) {
         self.append(Self::JOURNAL, line.as_ref());
     }
 
-    pub fn violation(&self, line: impl AsRef<str>) {
+    pub(crate) fn violation(&self, line: impl AsRef<str>) {
         self.append(Self::VIOLATIONS, line.as_ref());
     }
 
-    pub fn lines(&self, name: &str) -> Vec<String> {
+    pub(crate) fn lines(&self, name: &str) -> Vec<String> {
         let text = fs::read_to_string(self.0.join(name)).expect("cannot read a record of the stand-in");
         text.lines().map(str::to_owned).collect()
     }

@@ -9,7 +9,7 @@ use super::Manager;
 use crate::windows::machine::protocol::Console;
 
 impl Manager {
-    pub fn ctr(&mut self, arguments: &[String]) -> Console {
+    pub(super) fn ctr(&mut self, arguments: &[String]) -> Console {
         match self.perform_ctr(&arguments.iter().map(String::as_str).collect::<Vec<_>>()) {
             Ok(stdout) => Console { stdout, ..Console::default() },
             Err(error) => Console { code: 1, stdout: Vec::new(), stderr: vec![format!("ctr: {error:#}")] },

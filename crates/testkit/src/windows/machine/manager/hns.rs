@@ -16,7 +16,7 @@ impl Manager {
         Ok(())
     }
 
-    pub fn networks(&self) -> Result<Value> {
+    pub(super) fn networks(&self) -> Result<Value> {
         self.require_hns()?;
         let describe = |network: &Network| {
             json!({
@@ -30,7 +30,7 @@ impl Manager {
         Ok(self.state.networks.iter().map(describe).collect())
     }
 
-    pub fn endpoints(&self) -> Result<Value> {
+    pub(super) fn endpoints(&self) -> Result<Value> {
         self.require_hns()?;
         Ok(self.state.endpoints.iter().map(|endpoint| self.describe(endpoint)).collect())
     }
@@ -54,7 +54,7 @@ impl Manager {
         self.settings.say("Element not found.", "Element nicht gefunden.")
     }
 
-    pub fn ensure_network(
+    pub(super) fn ensure_network(
         &mut self,
         name: String,
         kind: String,
@@ -74,7 +74,7 @@ impl Manager {
         Ok(id)
     }
 
-    pub fn remove_network(&mut self, id: &str) -> Result<()> {
+    pub(super) fn remove_network(&mut self, id: &str) -> Result<()> {
         self.require_hns()?;
         let removed = self.network(id)?.clone();
         self.state.networks.retain(|network| network.id != removed.id);
@@ -87,7 +87,7 @@ impl Manager {
     }
 
     /// `HNSCall` reports a refusal in its answer, and throws only if the service is missing.
-    pub fn hns_call(&mut self, method: &str, path: &str, body: &str) -> Result<Value> {
+    pub(super) fn hns_call(&mut self, method: &str, path: &str, body: &str) -> Result<Value> {
         self.require_hns()?;
         Ok(match self.route(method, path, body) {
             Ok(output) => json!({ "Success": true, "Output": output }),

@@ -44,7 +44,7 @@ struct Manager {
 /// Lets go of the lock while a service's dependencies start.
 type Held<'a> = MutexGuard<'a, Manager>;
 
-pub fn run() -> Result<()> {
+pub(super) fn run() -> Result<()> {
     let folder = Folder::inside();
     let (settings, state) = (folder.settings()?, folder.state()?);
     let mut manager = Manager {

@@ -16,14 +16,14 @@ const SHUTDOWN: Duration = Duration::from_millis(500);
 const OUTAGE: Duration = Duration::from_millis(300);
 
 impl Manager {
-    pub fn request_reboot(&mut self) {
+    pub(super) fn request_reboot(&mut self) {
         if self.reboot_at.is_none() {
             self.folder.journal("reboot");
             self.reboot_at = Some(Instant::now() + SHUTDOWN);
         }
     }
 
-    pub fn reboot_if_due(&mut self) -> Result<()> {
+    pub(super) fn reboot_if_due(&mut self) -> Result<()> {
         let due = self.reboot_at.is_some_and(|at| at <= Instant::now());
         if due && !self.folder.0.join(Folder::HOLD_REBOOT).exists() {
             cut_ssh();
@@ -35,7 +35,7 @@ impl Manager {
 }
 
 /// What happens when the adapter is bound to a virtual switch, or released from one.
-pub fn rebind_adapter() -> Result<()> {
+pub(super) fn rebind_adapter() -> Result<()> {
     if cut_ssh() {
         Folder::inside().journal("ssh-cut");
     }
@@ -56,7 +56,7 @@ fn cut_ssh() -> bool {
 }
 
 /// Kills parents before their children, and returns whether there were any.
-pub fn end_descendants(ancestor: i32) -> bool {
+pub(super) fn end_descendants(ancestor: i32) -> bool {
     let mut children = BTreeMap::<i32, Vec<i32>>::new();
     for entry in fs::read_dir("/proc").into_iter().flatten().flatten() {
         let stat = fs::read_to_string(entry.path().join("stat")).unwrap_or_default();

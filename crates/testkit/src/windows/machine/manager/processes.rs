@@ -18,7 +18,7 @@ use crate::windows::machine::{command_line, myself};
 
 const LOG_RUNNER: &str = "kube-log-runner";
 
-pub struct Process {
+pub(super) struct Process {
     pub child: Child,
     pub owner: Owner,
     pub program: String,
@@ -33,7 +33,7 @@ pub struct Process {
 }
 
 #[derive(Clone, PartialEq)]
-pub enum Owner {
+pub(super) enum Owner {
     Service(String),
     Task(String),
 }
@@ -57,7 +57,7 @@ impl Lock {
 }
 
 impl Process {
-    pub fn new(child: Child, owner: Owner, program: &str, path: String, command_line: String) -> Self {
+    pub(super) fn new(child: Child, owner: Owner, program: &str, path: String, command_line: String) -> Self {
         let program = program.to_owned();
         Self {
             child,
@@ -72,7 +72,7 @@ impl Process {
         }
     }
 
-    pub fn signal(&self, signal: Signal) {
+    pub(super) fn signal(&self, signal: Signal) {
         let _ = kill(Pid::from_raw(self.child.id().cast_signed()), signal);
     }
 }
@@ -86,7 +86,7 @@ struct Invocation {
 
 impl Manager {
     /// Starts a service's command line, and returns the pid that the service control manager knows.
-    pub fn launch(&mut self, service: &Service) -> Result<u32, Error> {
+    pub(super) fn launch(&mut self, service: &Service) -> Result<u32, Error> {
         let owner = Owner::Service(service.name.to_lowercase());
         if self.processes.iter().any(|process| process.owner == owner) {
             self.folder.violation(format!("{} was started while its old process still ran", service.name));
@@ -152,12 +152,12 @@ impl Manager {
         Ok(pid)
     }
 
-    pub fn is_serving(&self, program: &str) -> bool {
+    pub(super) fn is_serving(&self, program: &str) -> bool {
         self.processes.iter().any(|each| each.program == program && each.ready && each.ends_at.is_none())
     }
 
     /// Notes broken locks and ended processes.
-    pub fn reap(&mut self) {
+    pub(super) fn reap(&mut self) {
         let mut ended = Vec::new();
         for mut process in std::mem::take(&mut self.processes) {
             // In this order, a file that was replaced after its process ended is never held against it.

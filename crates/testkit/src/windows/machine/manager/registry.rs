@@ -16,7 +16,7 @@ fn normalised(path: &str) -> String {
 }
 
 impl Manager {
-    pub fn registry_key(&mut self, path: &str) -> Result<Value> {
+    pub(super) fn registry_key(&mut self, path: &str) -> Result<Value> {
         let settings = &self.settings;
         Ok(match normalised(path).as_str() {
             r"hklm:\system\hardwareconfig" => {
@@ -40,7 +40,7 @@ impl Manager {
         })
     }
 
-    pub fn set_value(&mut self, path: &str, name: String, value: Value, force: bool) -> Result<()> {
+    pub(super) fn set_value(&mut self, path: &str, name: String, value: Value, force: bool) -> Result<()> {
         if CACHED_VALUES.iter().any(|cached| cached.eq_ignore_ascii_case(&name)) {
             bail!("the stand-in changes {name} only through sc.exe");
         }
@@ -54,7 +54,7 @@ impl Manager {
         Ok(())
     }
 
-    pub fn remove_value(&mut self, path: &str, name: &str) -> Result<()> {
+    pub(super) fn remove_value(&mut self, path: &str, name: &str) -> Result<()> {
         let absent =
             self.settings.say("The property does not exist.", "Die Eigenschaft ist nicht vorhanden.");
         let service = self.service_at(path)?;

@@ -9,7 +9,7 @@ use crate::windows::machine::state::{Service, Settings, StartMode};
 
 type Options<'a> = BTreeMap<String, &'a str>;
 
-pub fn run(manager: &mut Held, arguments: &[String]) -> Console {
+pub(super) fn run(manager: &mut Held, arguments: &[String]) -> Console {
     let [verb, name, rest @ ..] = arguments else { return failure(&manager.settings, Error::Usage) };
     let verb = verb.to_lowercase();
     if let Err(error) = perform(manager, &verb, name, rest) {
@@ -23,7 +23,7 @@ pub fn run(manager: &mut Held, arguments: &[String]) -> Console {
     Console { stdout, ..Console::default() }
 }
 
-pub fn failure(settings: &Settings, error: Error) -> Console {
+pub(super) fn failure(settings: &Settings, error: Error) -> Console {
     let text = match error {
         Error::FileNotFound => settings.say("The file was not found.", "Die Datei wurde nicht gefunden."),
         Error::AccessDenied => settings.say("Access is denied.", "Zugriff verweigert"),

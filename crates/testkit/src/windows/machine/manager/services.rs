@@ -9,14 +9,14 @@ use super::processes::Owner;
 use super::{Held, Manager, TICK};
 use crate::windows::machine::state::{Service, StartMode, Status};
 
-pub const NEVER_STARTED: u32 = 1077;
+pub(super) const NEVER_STARTED: u32 = 1077;
 const PROCESS_ABORTED: u32 = 1067;
 /// How long a stop or a deletion takes, and then how long the process outlives its service.
 const LAG: Duration = Duration::from_millis(100);
 
 /// Windows' error numbers.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Error {
+pub(super) enum Error {
     FileNotFound = 2,
     AccessDenied = 5,
     BadFormat = 193,
@@ -37,7 +37,7 @@ pub enum Error {
 }
 
 #[derive(Default)]
-pub struct Timers {
+pub(super) struct Timers {
     pub start_at: Option<Instant>,
     stopped_at: Option<Instant>,
     deleted_at: Option<Instant>,
@@ -46,7 +46,7 @@ pub struct Timers {
 }
 
 /// Returns once the service's process runs, which is before the service does.
-pub fn start(manager: &mut Held, name: &str) -> Result<(), Error> {
+pub(super) fn start(manager: &mut Held, name: &str) -> Result<(), Error> {
     for dependency in manager.startable(name)?.dependencies {
         match start(manager, &dependency) {
             Ok(()) | Err(Error::AlreadyRunning) => {}
@@ -71,12 +71,12 @@ pub fn start(manager: &mut Held, name: &str) -> Result<(), Error> {
 }
 
 impl Manager {
-    pub fn service(&mut self, name: &str) -> Result<&mut Service, Error> {
+    pub(super) fn service(&mut self, name: &str) -> Result<&mut Service, Error> {
         self.state.services.get_mut(&name.to_lowercase()).ok_or(Error::Absent)
     }
 
     /// A service that is not on its way out.
-    pub fn changeable(&mut self, name: &str) -> Result<&mut Service, Error> {
+    pub(super) fn changeable(&mut self, name: &str) -> Result<&mut Service, Error> {
         self.service(name)?;
         if self.timers(name).deleted_at.is_some() {
             return Err(Error::MarkedForDeletion);
@@ -97,7 +97,7 @@ impl Manager {
     }
 
     /// Whether `name` is among `dependencies`, or theirs.
-    pub fn leads_to(&self, dependencies: &[String], name: &str) -> bool {
+    pub(super) fn leads_to(&self, dependencies: &[String], name: &str) -> bool {
         dependencies.iter().any(|dependency| {
             let next = self.state.services.get(&dependency.to_lowercase());
             dependency.eq_ignore_ascii_case(name)
@@ -106,7 +106,7 @@ impl Manager {
     }
 
     /// A restart that a failure has already scheduled still happens, as on Windows.
-    pub fn stop(&mut self, name: &str) -> Result<(), Error> {
+    pub(super) fn stop(&mut self, name: &str) -> Result<(), Error> {
         match self.service(name)?.status {
             Status::Stopped => return Err(Error::NotStarted),
             Status::StartPending => return Err(Error::InvalidControl),
@@ -127,13 +127,13 @@ impl Manager {
         Ok(())
     }
 
-    pub fn delete(&mut self, name: &str) -> Result<(), Error> {
+    pub(super) fn delete(&mut self, name: &str) -> Result<(), Error> {
         self.changeable(name)?;
         self.timers(name).deleted_at = Some(Instant::now() + LAG);
         Ok(())
     }
 
-    pub fn note_ready(&mut self, pid: u32) {
+    pub(super) fn note_ready(&mut self, pid: u32) {
         let Some(process) = self.processes.iter_mut().find(|process| process.child.id() == pid) else {
             return;
         };
@@ -146,7 +146,7 @@ impl Manager {
         }
     }
 
-    pub fn note_exit(&mut self, key: &str, pid: u32) {
+    pub(super) fn note_exit(&mut self, key: &str, pid: u32) {
         let Some(service) = self.state.services.get_mut(key).filter(|service| service.pid == pid) else {
             return;
         };
@@ -169,7 +169,7 @@ impl Manager {
     }
 
     /// Returns the services that are due to start.
-    pub fn advance_services(&mut self) -> Vec<String> {
+    pub(super) fn advance_services(&mut self) -> Vec<String> {
         let (now, mut due) = (Instant::now(), Vec::new());
         for process in &self.processes {
             if let Owner::Service(key) = &process.owner

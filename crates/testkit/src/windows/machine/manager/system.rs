@@ -8,7 +8,7 @@ use super::processes::Process;
 use crate::windows::machine::state::{Feature, Service, Status};
 
 impl Manager {
-    pub fn cim(&self, class: &str) -> Result<Value> {
+    pub(super) fn cim(&self, class: &str) -> Result<Value> {
         Ok(match class.to_lowercase().as_str() {
             "win32_operatingsystem" => json!([{
                 "LastBootUpTime": self.state.boot_milliseconds,
@@ -33,7 +33,7 @@ impl Manager {
         })
     }
 
-    pub fn install_feature(&mut self) -> Feature {
+    pub(super) fn install_feature(&mut self) -> Feature {
         if self.state.containers_feature == Feature::Available {
             self.state.containers_feature = Feature::InstallPending;
             self.folder.journal("feature Containers");
@@ -41,14 +41,14 @@ impl Manager {
         self.state.containers_feature
     }
 
-    pub fn set_acl(&mut self, path: &str, sddl: &str) -> Result<()> {
+    pub(super) fn set_acl(&mut self, path: &str, sddl: &str) -> Result<()> {
         let file = self.drive.existing(path)?;
         self.state.acls.set(&file, sddl)?;
         self.folder.journal(format!("acl {}", self.drive.windows_path(&file)));
         Ok(())
     }
 
-    pub fn new_rule(&mut self, name: &str, rule: Value) -> Result<()> {
+    pub(super) fn new_rule(&mut self, name: &str, rule: Value) -> Result<()> {
         let exists = self.settings.say("The rule already exists.", "Die Regel ist bereits vorhanden.");
         ensure!(!self.state.firewall.contains_key(&name.to_lowercase()), exists);
         self.state.firewall.insert(name.to_lowercase(), rule);
@@ -56,7 +56,7 @@ impl Manager {
         Ok(())
     }
 
-    pub fn remove_rule(&mut self, name: &str) -> Result<()> {
+    pub(super) fn remove_rule(&mut self, name: &str) -> Result<()> {
         let absent = self.settings.say("No such rule was found.", "Die Regel wurde nicht gefunden.");
         self.state.firewall.remove(&name.to_lowercase()).context(absent)?;
         self.folder.journal(format!("firewall remove {name}"));

@@ -14,7 +14,7 @@ use crate::windows::machine::{command_line, myself, shell};
 const POWERSHELL: &str = r"C:\Windows\System32\WindowsPowerShell\v1.0\powershell.exe";
 
 impl Manager {
-    pub fn tasks(&self) -> Value {
+    pub(super) fn tasks(&self) -> Value {
         let describe = |task: &Task| {
             json!({
                 "TaskName": task.name,
@@ -26,7 +26,7 @@ impl Manager {
         self.state.tasks.values().map(describe).collect()
     }
 
-    pub fn register_task(&mut self, task: Task, force: bool) -> Result<()> {
+    pub(super) fn register_task(&mut self, task: Task, force: bool) -> Result<()> {
         let exists = self.settings.say("The task already exists.", "Die Aufgabe ist bereits vorhanden.");
         ensure!(force || self.task(&task.name).is_err(), exists);
         ensure!(shell::is_powershell(&task.execute), "the stand-in's tasks run only powershell.exe");
@@ -36,7 +36,7 @@ impl Manager {
     }
 
     /// Succeeds without effect if the task is running, or has no session to run in.
-    pub fn start_task(&mut self, name: &str) -> Result<()> {
+    pub(super) fn start_task(&mut self, name: &str) -> Result<()> {
         let task = self.task(name)?;
         if self.instance(&task).is_some() || !task.unattended {
             return Ok(());
@@ -50,7 +50,7 @@ impl Manager {
         Ok(())
     }
 
-    pub fn stop_task(&mut self, name: &str) -> Result<()> {
+    pub(super) fn stop_task(&mut self, name: &str) -> Result<()> {
         let task = self.task(name)?;
         if let Some(process) = self.instance(&task) {
             power::end_descendants(process.child.id().cast_signed());
@@ -61,7 +61,7 @@ impl Manager {
     }
 
     /// A running instance carries on.
-    pub fn unregister_task(&mut self, name: &str) -> Result<()> {
+    pub(super) fn unregister_task(&mut self, name: &str) -> Result<()> {
         self.folder.journal(format!("task-unregister {}", self.task(name)?.name));
         self.state.tasks.remove(&name.to_lowercase());
         Ok(())

@@ -15,7 +15,7 @@ use crate::windows::machine::state::{Feature, Folder};
 const PIPE: &str = "/run/containerd-cni.json";
 const SHIM: &str = "containerd-shim-runhcs-v1.exe";
 
-pub async fn run(executable: &str, arguments: &[String]) -> Result<()> {
+pub(super) async fn run(executable: &str, arguments: &[String]) -> Result<()> {
     let flags = Flags::parse(arguments, "config log-file log-level service-name root state", "run-service")?;
     log_to(flags.get("log-file"))?;
     let path = flags.required("config")?;
@@ -41,12 +41,12 @@ pub async fn run(executable: &str, arguments: &[String]) -> Result<()> {
     pending().await
 }
 
-pub fn is_serving() -> Result<bool> {
+pub(super) fn is_serving() -> Result<bool> {
     Ok(Request::Serving { program: "containerd".to_owned() }.send()? == true)
 }
 
 /// Fails unless the first configuration in containerd's CNI folder names a plugin.
-pub fn check_network() -> Result<()> {
+pub(super) fn check_network() -> Result<()> {
     let (drive, folder) = (Drive::inside(), serde_json::from_slice::<String>(&fs::read(PIPE)?)?);
     let files = fs::read_dir(drive.existing(&folder)?)?.flatten().map(|entry| entry.path());
     let first = files

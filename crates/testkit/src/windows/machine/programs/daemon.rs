@@ -10,25 +10,25 @@ use crate::windows::machine::drive::Drive;
 use crate::windows::machine::protocol::Request;
 use crate::windows::machine::state::{Folder, Status};
 
-pub const NAME: &str = "windows-instance-config-daemon";
+pub(crate) const NAME: &str = "windows-instance-config-daemon";
 const SERVICE_SUBNET: &str = "10.96.0.0/12";
 
 /// What the real agent reads from a ConfigMap and its Node.
 #[derive(Serialize, Deserialize)]
-pub struct Orders {
+pub(crate) struct Orders {
     pub node: String,
     /// In the order in which they start.
     pub services: Vec<Managed>,
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Managed {
+pub(crate) struct Managed {
     pub name: String,
     pub dependency: Option<String>,
     pub command_line: String,
 }
 
-pub async fn run() -> Result<()> {
+pub(crate) async fn run() -> Result<()> {
     let orders: Orders = Folder::inside().load(Folder::UPSTREAM_SERVICES)?;
     report_running()?;
     loop {

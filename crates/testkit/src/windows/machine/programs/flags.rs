@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, bail, ensure};
 
-pub struct Flags(BTreeMap<String, String>);
+pub(super) struct Flags(BTreeMap<String, String>);
 
 impl Flags {
     /// `valued` and `switches` list the known names, separated by spaces.
-    pub fn parse(arguments: &[String], valued: &str, switches: &str) -> Result<Self> {
+    pub(super) fn parse(arguments: &[String], valued: &str, switches: &str) -> Result<Self> {
         let (mut flags, mut arguments) = (BTreeMap::new(), arguments.iter());
         while let Some(argument) = arguments.next() {
             ensure!(argument.starts_with('-'), "unexpected argument {argument:?}");
@@ -29,16 +29,16 @@ impl Flags {
         Ok(Self(flags))
     }
 
-    pub fn get(&self, name: &str) -> Option<&str> {
+    pub(super) fn get(&self, name: &str) -> Option<&str> {
         self.0.get(name).map(String::as_str).filter(|value| !value.is_empty())
     }
 
-    pub fn required(&self, name: &str) -> Result<&str> {
+    pub(super) fn required(&self, name: &str) -> Result<&str> {
         self.get(name).with_context(|| format!("--{name} is required"))
     }
 
     /// The items of a flag whose value is separated by commas.
-    pub fn list(&self, name: &str) -> impl Iterator<Item = &str> {
+    pub(super) fn list(&self, name: &str) -> impl Iterator<Item = &str> {
         self.get(name).into_iter().flat_map(|items| items.split(','))
     }
 }

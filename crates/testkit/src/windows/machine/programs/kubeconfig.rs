@@ -13,13 +13,13 @@ use super::read_yaml;
 use crate::windows::machine::drive::{Drive, read_as_go};
 
 /// A kubeconfig's current context.
-pub struct Access {
+pub(crate) struct Access {
     pub cluster: Value,
     pub user: Value,
 }
 
 impl Access {
-    pub fn read(path: &str) -> Result<Self> {
+    pub(crate) fn read(path: &str) -> Result<Self> {
         let config = read_yaml(path)?;
         let entry = |kind: &str, name: &Value| {
             let mut entries = config[format!("{kind}s")].as_array().into_iter().flatten();
@@ -31,11 +31,11 @@ impl Access {
     }
 
     /// The access of one whose certificate and key are both in the file at `pem`.
-    pub fn with_certificate(cluster: Value, pem: &str) -> Self {
+    pub(crate) fn with_certificate(cluster: Value, pem: &str) -> Self {
         Self { cluster, user: json!({ "client-certificate": pem, "client-key": pem }) }
     }
 
-    pub fn document(&self) -> Value {
+    pub(crate) fn document(&self) -> Value {
         let context = json!({ "cluster": "default-cluster", "user": "default-auth" });
         json!({
             "apiVersion": "v1",
@@ -47,7 +47,7 @@ impl Access {
         })
     }
 
-    pub async fn client(&self) -> Result<Client> {
+    pub(crate) async fn client(&self) -> Result<Client> {
         let (mut cluster, mut user) = (self.cluster.clone(), self.user.clone());
         embed(&mut cluster, "certificate-authority")?;
         embed(&mut user, "client-certificate")?;
@@ -71,12 +71,12 @@ fn embed(section: &mut Value, field: &str) -> Result<()> {
 }
 
 /// The link to the newest of a store's certificates.
-pub fn current_certificate(folder: &str, store: &str) -> String {
+pub(crate) fn current_certificate(folder: &str, store: &str) -> String {
     format!(r"{}\{store}-current.pem", folder.trim_end_matches(['\\', '/']))
 }
 
 /// Keeps a certificate as Kubernetes' programs do: in a dated file, with a link to it.
-pub fn store_certificate(drive: &Drive, folder: &str, store: &str, pem: &str) -> Result<()> {
+pub(crate) fn store_certificate(drive: &Drive, folder: &str, store: &str, pem: &str) -> Result<()> {
     let dated = format!("{store}-{}.pem", jiff::Timestamp::now().strftime("%Y-%m-%d-%H-%M-%S"));
     drive.write(&format!(r"{folder}\{dated}"), pem)?;
     let link = drive.locate(&current_certificate(folder, store))?;

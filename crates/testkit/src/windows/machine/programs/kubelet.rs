@@ -19,7 +19,7 @@ const VALUED_FLAGS: &str = "config kubeconfig bootstrap-kubeconfig cert-dir root
     cloud-config provider-id image-credential-provider-bin-dir image-credential-provider-config resolv-conf";
 const DEFAULT_LEASE_SECONDS: u32 = 40;
 
-pub async fn run(version: &str, arguments: &[String]) -> Result<()> {
+pub(super) async fn run(version: &str, arguments: &[String]) -> Result<()> {
     let flags = Flags::parse(arguments, VALUED_FLAGS, "windows-service")?;
     let config = read_yaml(flags.required("config")?)?;
     check(&flags, &config).context("invalid configuration")?;

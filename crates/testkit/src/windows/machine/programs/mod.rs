@@ -1,12 +1,12 @@
 //! The fake node programs. Each knows only its command line and the files that this names.
 
 mod containerd;
-pub mod daemon;
+pub(crate) mod daemon;
 mod flags;
-pub mod kubeconfig;
+pub(crate) mod kubeconfig;
 mod kubelet;
-pub mod network;
-pub mod node;
+pub(crate) mod network;
+pub(crate) mod node;
 mod proxy;
 
 use std::fmt::Display;
@@ -31,13 +31,13 @@ const POLL: Duration = Duration::from_millis(200);
 const MARKER: &str = "stand-in-program";
 
 /// The first line of a file that stands for a program.
-pub struct Marker {
+pub(crate) struct Marker {
     pub name: String,
     pub version: String,
 }
 
 impl Marker {
-    pub fn content(name: &str, version: &str) -> Vec<u8> {
+    pub(crate) fn content(name: &str, version: &str) -> Vec<u8> {
         let mut content = format!("{MARKER} {name} {version}\n").into_bytes();
         if name == "kubelet" {
             content.extend((0..=u8::MAX).collect::<Vec<_>>().repeat(8 << 10));
@@ -46,7 +46,7 @@ impl Marker {
     }
 
     /// A file that was cut short or mangled is no program.
-    pub fn parse(content: &[u8]) -> Option<Self> {
+    pub(crate) fn parse(content: &[u8]) -> Option<Self> {
         let line = str::from_utf8(content.split(|byte| *byte == b'\n').next()?).ok()?;
         let (name, version) = line.strip_prefix(MARKER)?.trim_start().split_once(' ')?;
         (content == Self::content(name, version)).then(|| Self { name: name.into(), version: version.into() })
@@ -54,7 +54,7 @@ impl Marker {
 }
 
 /// Whether the program, so called, would connect to the service control manager.
-pub fn is_service(program: &str, arguments: &[String]) -> bool {
+pub(crate) fn is_service(program: &str, arguments: &[String]) -> bool {
     let switch = match program {
         "windows_exporter" => return true,
         "containerd" => "run-service",
@@ -63,7 +63,7 @@ pub fn is_service(program: &str, arguments: &[String]) -> bool {
     arguments.iter().any(|argument| argument.trim_start_matches('-').trim_end_matches("=true") == switch)
 }
 
-pub fn run(arguments: &[String]) -> Result<ExitCode> {
+pub(crate) fn run(arguments: &[String]) -> Result<ExitCode> {
     let [name, version, path, arguments @ ..] = arguments else { bail!("no program was named") };
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     let program = async {
@@ -86,7 +86,7 @@ pub fn run(arguments: &[String]) -> Result<ExitCode> {
     Ok(ExitCode::FAILURE)
 }
 
-pub fn open_log(file: &Path) -> io::Result<File> {
+pub(crate) fn open_log(file: &Path) -> io::Result<File> {
     File::options().append(true).create(true).open(file)
 }
 
@@ -137,7 +137,7 @@ fn read_yaml(path: &str) -> Result<Value> {
 }
 
 /// The addresses of an IPv4 subnet, as numbers.
-pub fn addresses_of(subnet: &str) -> Result<RangeInclusive<u32>> {
+pub(crate) fn addresses_of(subnet: &str) -> Result<RangeInclusive<u32>> {
     let parts = subnet.split_once('/');
     let parsed = parts.and_then(|(base, bits)| base.parse::<Ipv4Addr>().ok().zip(bits.parse().ok()));
     let (base, bits) = parsed.with_context(|| format!("{subnet:?} is no subnet"))?;

@@ -15,14 +15,14 @@ use crate::windows::machine::drive::{Drive, read_as_go};
 use crate::windows::machine::protocol::Request;
 use crate::windows::machine::state::{Endpoint, Folder};
 
-pub const HYBRID_OVERLAY: &str = "OVNKubernetesHybridOverlayNetwork";
-pub const SOURCE_VIP: &str = "VIPEndpoint";
-pub const SUBNET_ANNOTATION: &str = "k8s.ovn.org/hybrid-overlay-node-subnet";
+pub(crate) const HYBRID_OVERLAY: &str = "OVNKubernetesHybridOverlayNetwork";
+pub(crate) const SOURCE_VIP: &str = "VIPEndpoint";
+pub(crate) const SUBNET_ANNOTATION: &str = "k8s.ovn.org/hybrid-overlay-node-subnet";
 const GATEWAY_ANNOTATION: &str = "k8s.ovn.org/hybrid-overlay-distributed-router-gateway-mac";
 const OVERLAY_FLAGS: &str = "node bootstrap-kubeconfig cert-dir cert-duration logfile loglevel k8s-apiserver \
     k8s-cacert hybrid-overlay-vxlan-port";
 
-pub async fn run_hybrid_overlay(arguments: &[String]) -> Result<()> {
+pub(crate) async fn run_hybrid_overlay(arguments: &[String]) -> Result<()> {
     let flags = Flags::parse(arguments, OVERLAY_FLAGS, "windows-service")?;
     log_to(flags.get("logfile"))?;
     let (name, folder) = (flags.required("node")?, flags.required("cert-dir")?);
@@ -53,7 +53,7 @@ pub async fn run_hybrid_overlay(arguments: &[String]) -> Result<()> {
 }
 
 /// Does what the plugin's HostProcess pod does when it starts.
-pub fn run_plugin(plugin: Plugin, node: &Node) -> Result<()> {
+pub(crate) fn run_plugin(plugin: Plugin, node: &Node) -> Result<()> {
     let (name, kind, program) = match plugin {
         Plugin::Calico => ("Calico", "Overlay", "calico"),
         Plugin::CalicoBgp => ("Calico", "L2Bridge", "calico"),
@@ -85,7 +85,7 @@ fn ensure_network(name: &str, kind: &str, subnet: &str, persistent: bool) -> Res
 }
 
 /// The endpoint of that name on the network, attached to the host.
-pub fn ensure_endpoint(name: &str, network: &str) -> Result<Endpoint> {
+pub(crate) fn ensure_endpoint(name: &str, network: &str) -> Result<Endpoint> {
     let find = || -> Result<Endpoint> {
         let mut endpoints = Folder::inside().state()?.endpoints.into_iter();
         endpoints.find(|each| each.name == name && each.network == network).context("no endpoint was made")

@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 use super::{POLL, containerd, log, network, persist};
 use crate::windows::machine::state::{Folder, Settings};
 
-pub struct Registration {
+pub(crate) struct Registration {
     pub name: String,
     pub version: String,
     pub settings: Settings,
@@ -26,7 +26,7 @@ pub struct Registration {
 
 impl Registration {
     /// Labels and taints count only for a new Node. The status is posted either way.
-    pub async fn register(&self, client: &Client) {
+    pub(crate) async fn register(&self, client: &Client) {
         let nodes = Api::<Node>::all(client.clone());
         let mut labels = json!(self.labels);
         labels["kubernetes.io/hostname"] = json!(self.name);
@@ -51,7 +51,7 @@ impl Registration {
     }
 
     /// Like a real kubelet, it does not register again if its Node is deleted.
-    pub async fn keep_up(&self, errands: &KubeletErrands, client: &Client) -> Result<()> {
+    pub(crate) async fn keep_up(&self, errands: &KubeletErrands, client: &Client) -> Result<()> {
         let nodes = Api::<Node>::all(client.clone());
         let (mut next_beat, mut reported, mut plugin_ran) = (Instant::now(), None, false);
         loop {
@@ -140,7 +140,7 @@ fn obstacle() -> Result<Option<&'static str>> {
     Ok(containerd::check_network().err().map(|_| no_network))
 }
 
-pub fn ready_condition(node: &Node) -> Value {
+pub(crate) fn ready_condition(node: &Node) -> Value {
     let mut conditions = node.status.iter().flat_map(|status| status.conditions.iter().flatten());
     json!(conditions.find(|condition| condition.type_ == "Ready"))
 }

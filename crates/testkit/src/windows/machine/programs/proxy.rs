@@ -14,7 +14,7 @@ use super::network::{HYBRID_OVERLAY, SOURCE_VIP};
 use super::{Flags, addresses_of, persist, read_yaml, report_running};
 use crate::windows::machine::state::Folder;
 
-pub async fn run(arguments: &[String]) -> Result<()> {
+pub(super) async fn run(arguments: &[String]) -> Result<()> {
     let flags = Flags::parse(arguments, "config hostname-override v", "windows-service")?;
     let config = read_yaml(flags.required("config")?)?;
     let kind = config["kind"] == "KubeProxyConfiguration"
