@@ -7,7 +7,7 @@ export BOATSWAIN_CACHE CARGO_TARGET_DIR PATH
 # Always the whole workspace: another selection would compile the dependencies with other features.
 TEST := cargo test --locked --workspace --no-fail-fast
 
-.PHONY: demo test test-all faults soak fuzz bench docs image lint toolchain test-tools
+.PHONY: demo test test-all faults soak fuzz bench docs hot-code image lint toolchain test-tools
 
 demo: toolchain
 	@scripts/setup.sh demo
@@ -17,9 +17,9 @@ demo: toolchain
 test: test-tools
 	$(TEST) -- --skip extended::
 
-test-all: test-tools
+test-all: test-tools image
 	@scripts/setup.sh test-all
-	$(TEST)
+	BOATSWAIN_IMAGE="$(CURDIR)/dist/boatswain.tar" $(TEST)
 	scripts/check-install.sh
 
 faults: test-tools
@@ -41,6 +41,12 @@ bench: test-tools
 
 docs: toolchain
 	BOATSWAIN_WRITE_DOCS=1 $(TEST) -- the_page_of_reasons the_generated_files
+
+hot-code: test-tools
+	@scripts/setup.sh hot-code
+	cargo rustc --locked --release --package boatswain --bin boatswain -- -C strip=none
+	scripts/hot-code.sh "$(CARGO_TARGET_DIR)/release/boatswain" >"$(BOATSWAIN_CACHE)/hot-code.txt"
+	mv "$(BOATSWAIN_CACHE)/hot-code.txt" crates/boatswain/hot-code.txt
 
 image: toolchain
 	cargo build --locked --release --package boatswain --no-default-features

@@ -108,12 +108,15 @@ case ${1:-} in
   test-all)
     install_packages skopeo:skopeo git:git || echo "The tests that need skopeo are skipped." >&2
     ;;
+  hot-code)
+    install_packages valgrind:valgrind
+    ;;
   lint)
     install_packages shellcheck:shellcheck git:git
     { cargo fmt --version && cargo clippy --version; } >/dev/null 2>&1 || rustup component add rustfmt clippy
     ;;
   *)
-    echo "usage: $0 build|demo|test|test-all|lint" >&2
+    echo "usage: $0 build|demo|test|test-all|hot-code|lint" >&2
     exit 2
     ;;
 esac
