@@ -192,3 +192,8 @@ impl Context {
         }
     }
 }
+
+/// A refusal needs a person, while any other failure may pass.
+pub(crate) fn reason_for(error: &ApiError) -> Reason {
+    if error.is_refusal() { Reason::ApiRefused } else { Reason::ApplyFailed }
+}

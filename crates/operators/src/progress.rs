@@ -63,11 +63,12 @@ impl Progress {
     pub fn end(&self) -> Option<bool> {
         let status = self.subscription.status.as_ref().filter(|_| self.subscription.is_answered())?;
         let own = Report::of(&self.subscription.metadata).blockers;
-        // These end by themselves, or as soon as an image is there.
+        // These end by themselves, or as soon as an image or the API server is there.
         if own.iter().any(|it| {
             !matches!(
                 it.reason,
-                Reason::BundleUnavailable
+                Reason::ApplyFailed
+                    | Reason::BundleUnavailable
                     | Reason::CatalogUnavailable
                     | Reason::CatalogPending
                     | Reason::HandoverPending
@@ -98,5 +99,36 @@ impl Progress {
             && own.is_empty()
             && self.concerned().all(|csv| csv.phase() == CsvPhase::Succeeded))
         .then_some(false)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use boatswain_api::{
+        ObjectRef,
+        operators::names::{ANSWERED_ANNOTATION, REPORT_ANNOTATION},
+    };
+    use serde_json::json;
+
+    use super::*;
+
+    fn end_at(reason: Reason) -> Option<bool> {
+        let spec = json!({"name": "a", "source": "test", "sourceNamespace": "olm"});
+        let mut subscription: Subscription =
+            serde_json::from_value(json!({"metadata": {"name": "a"}, "spec": spec, "status": {}})).unwrap();
+        let report =
+            Report::blocked([Blocker::new(reason, ObjectRef::cluster("Namespace", "ops"), "m", "r")]);
+        let answer = subscription.question();
+        subscription.annotations_mut().extend([
+            (ANSWERED_ANNOTATION.to_owned(), answer),
+            (REPORT_ANNOTATION.to_owned(), report.annotation().unwrap()),
+        ]);
+        Progress::of(Arc::new(subscription), Vec::new(), &[]).end()
+    }
+
+    #[test]
+    fn a_refusal_ends_the_wait_but_a_failing_api_server_does_not() {
+        assert_eq!(end_at(Reason::ApiRefused), Some(true));
+        assert_eq!(end_at(Reason::ApplyFailed), None);
     }
 }

@@ -30,7 +30,7 @@ pub(crate) use self::{admission::flaw_of, memory::Memories};
 use self::{memory::Memory, progress::Verdict};
 use crate::{
     Family, Targets,
-    context::Context,
+    context::{Context, reason_for},
     family::{belongs_to, has_been, has_charge, is_applied},
     groups,
     layout::{Inputs, access::is_beyond, membership},
@@ -327,10 +327,5 @@ fn handover(earlier: &Csv, action: &str) -> Blocker {
 fn failed_request(csv: &Csv, error: &ApiError) -> Blocker {
     let message = format!("{} is held up: {}.", csv.name_any(), error_chain(error));
     let remedy = "Lift the policy or webhook that refuses it, or check the API server. It is tried again.";
-    Blocker::new(
-        if error.is_refusal() { Reason::ApiRefused } else { Reason::ApplyFailed },
-        ObjectRef::of(csv),
-        message,
-        remedy,
-    )
+    Blocker::new(reason_for(error), ObjectRef::of(csv), message, remedy)
 }

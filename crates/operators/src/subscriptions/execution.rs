@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use boatswain_api::{
-    Blocker, ObjectRef, Reason,
+    Blocker, ObjectRef,
     operators::{
         ClusterServiceVersion as Csv, InstallPlan, Pick, PlanRecord, Report, Subscription, SubscriptionSpec,
         names::{
@@ -28,7 +28,13 @@ use super::{
     Situation,
     plans::{self, Course},
 };
-use crate::{Targets, bundles, context::Context, groups, naming::component_label, objects::CSV};
+use crate::{
+    Targets, bundles,
+    context::{Context, reason_for},
+    groups,
+    naming::component_label,
+    objects::CSV,
+};
 
 /// A plan of ours, and what it is still good for.
 pub(super) struct Planned {
@@ -171,7 +177,7 @@ impl Planned {
                     "Remove what is in the way, or use another version of the operator. It is tried again.",
                 );
                 Ok(Some(Blocker::new(
-                    Reason::ApiRefused,
+                    reason_for(&error),
                     object,
                     format!("{} is not installed: {}.", pick.csv, error_chain(&error)),
                     remedy,

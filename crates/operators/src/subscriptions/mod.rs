@@ -17,7 +17,7 @@ use std::{
 };
 
 use boatswain_api::{
-    Blocker, ObjectRef, Reason,
+    Blocker, ObjectRef,
     operators::{ClusterServiceVersion as Csv, CsvPhase, InstallPlan, PlanRecord},
     text::error_chain,
 };
@@ -32,7 +32,10 @@ pub(crate) use self::{
     plans::{is_pick_of, pick},
     situation::{Situation, Source, serves},
 };
-use crate::{bundles, context::Context};
+use crate::{
+    bundles,
+    context::{Context, reason_for},
+};
 
 /// The key that finds the namespaces which have stored bundles, and may have nothing else left.
 pub(crate) const LEFTOVERS: &str = "";
@@ -173,7 +176,7 @@ impl Pass<'_> {
             let remedy =
                 "Lift the policy or quota that refuses it, or check the API server. It is tried again.";
             let namespace = ObjectRef::cluster("Namespace", &self.situation.namespace);
-            self.hold(packages, &Blocker::new(Reason::ApiRefused, namespace, message, remedy));
+            self.hold(packages, &Blocker::new(reason_for(&error), namespace, message, remedy));
         }
         self.failure.get_or_insert(error);
     }
