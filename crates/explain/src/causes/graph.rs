@@ -71,9 +71,7 @@ impl Graph {
         let explaining = |(own, link): (Position, &Link)| {
             let found = link.suspects.iter().flat_map(|suspect| {
                 let its = by_subject.get(&suspect.object).into_iter().flatten();
-                its.filter(move |(position, other)| {
-                    *position != own && suspect.is_guilty_of(other.blocker.reason)
-                })
+                its.filter(move |(position, other)| *position != own && suspect.is_guilty_of(&other.blocker))
             });
             (own, found.map(|(position, _)| *position).collect())
         };

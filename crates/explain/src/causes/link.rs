@@ -34,15 +34,24 @@ pub(crate) struct Suspect {
     pub(super) object: ObjectRef,
     /// Empty for any.
     reasons: &'static [Reason],
+    /// Of its blockers with this reason, only the one with this message counts.
+    only: Option<(Reason, String)>,
 }
 
 impl Suspect {
     pub(crate) fn all(objects: impl IntoIterator<Item = ObjectRef>, reasons: &'static [Reason]) -> Vec<Self> {
-        objects.into_iter().map(|object| Self { object, reasons }).collect()
+        objects.into_iter().map(|object| Self { object, reasons, only: None }).collect()
     }
 
-    pub(super) fn is_guilty_of(&self, reason: Reason) -> bool {
-        if self.reasons.is_empty() { !BYSTANDERS.contains(&reason) } else { self.reasons.contains(&reason) }
+    pub(crate) fn narrowed_to(self, reason: Reason, message: String) -> Self {
+        Self { only: Some((reason, message)), ..self }
+    }
+
+    pub(super) fn is_guilty_of(&self, Blocker { reason, message, .. }: &Blocker) -> bool {
+        if self.only.as_ref().is_some_and(|only| only.0 == *reason && only.1 != *message) {
+            return false;
+        }
+        if self.reasons.is_empty() { !BYSTANDERS.contains(reason) } else { self.reasons.contains(reason) }
     }
 }
 

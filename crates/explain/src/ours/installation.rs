@@ -8,6 +8,7 @@ use kube::CustomResourceExt;
 
 use crate::{
     Finding,
+    causes::Suspect,
     snapshot::{Access, Snapshot},
 };
 
@@ -88,6 +89,12 @@ pub fn says_nobody_runs(blocker: &Blocker, component: &str) -> bool {
     }
 }
 
+/// The controller, as what may be behind work that `component` has not done. Empty `reasons` stand for any.
+pub(crate) fn controller_of(component: &str, reasons: &'static [Reason]) -> Vec<Suspect> {
+    let narrowed = |suspect: Suspect| suspect.narrowed_to(Reason::ComponentNotRunning, absence_of(component));
+    Suspect::all([lease_reference()], reasons).into_iter().map(narrowed).collect()
+}
+
 /// The remedy for work that `component` should have done by now.
 pub(super) fn overdue_remedy(snapshot: &Snapshot, component: &str) -> String {
     let upstream = match component {
@@ -113,7 +120,7 @@ fn leader(snapshot: &Snapshot) -> Option<LeaderReport> {
     LeaderReport::on(lease).filter(|_| lease.spec.as_ref().is_some_and(|spec| is_live(spec, snapshot)))
 }
 
-pub(crate) fn lease_reference() -> ObjectRef {
+fn lease_reference() -> ObjectRef {
     ObjectRef::namespaced("Lease", names::NAMESPACE, names::PROGRAM)
 }
 

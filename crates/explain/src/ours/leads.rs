@@ -10,7 +10,7 @@ use boatswain_nodes::{
 use k8s_openapi::api::certificates::v1::CertificateSigningRequest as Csr;
 use kube::Resource;
 
-use super::{installation::lease_reference, node_name};
+use super::{installation::controller_of, node_name};
 use crate::{
     Finding,
     causes::Link,
@@ -56,6 +56,18 @@ fn machine_of(host: &Host) -> Option<ObjectRef> {
     Some(ObjectRef::namespaced("Machine", &source.namespace, &source.name))
 }
 
+/// The component that answers objects of this kind.
+fn component_for(kind: &str) -> &'static str {
+    match kind {
+        "Host" => "hosts",
+        "Machine" => "machines",
+        "CloudAccount" => "nodes",
+        "HostSubnet" => "subnets",
+        "ClusterVersion" => "releases",
+        _ => "operators",
+    }
+}
+
 pub(crate) fn links<'a>(index: &Index<'_>, findings: impl Iterator<Item = &'a Finding>) -> Vec<Link> {
     let snapshot = index.snapshot;
     let made_hosts =
@@ -73,7 +85,6 @@ impl Leads<'_> {
     fn link(&self, subject: &ObjectRef, blocker: &Blocker) -> Link {
         let link = Link::of(subject, blocker.clone());
         let awaited = Some(blocker.object.clone()).filter(|object| object != subject);
-        let controller = [lease_reference()];
         match blocker.reason {
             _ if subject.kind == CSR => self.of_csr(link),
             Reason::NodeNotReady if subject.kind == "Node" => self.of_node(link),
@@ -109,7 +120,7 @@ impl Leads<'_> {
                 link.suspecting(awaited.into_iter().chain([speakers, installation]))
             }
             Reason::AddressUnavailable => link.suspecting(awaited),
-            Reason::StatusOutdated => link.suspecting(controller),
+            Reason::StatusOutdated => link.with_suspects(controller_of(component_for(&subject.kind), &[])),
             Reason::ControllerNotRunning => {
                 link.suspecting([ObjectRef::namespaced("Deployment", names::NAMESPACE, names::PROGRAM)])
             }
@@ -142,7 +153,7 @@ impl Leads<'_> {
         if link.blocker.reason == Reason::CsrNotApproved {
             let upstream =
                 ObjectRef::namespaced("Deployment", approver::UPSTREAM_NAMESPACE, approver::UPSTREAM);
-            link = link.suspecting([lease_reference(), upstream]);
+            link = link.with_suspects(controller_of("approver", &[])).suspecting([upstream]);
         }
         // A kubelet that is not answered asks again and again.
         let likeness = format!("{nodes:?} {}", link.blocker.message);

@@ -28,7 +28,7 @@ use self::instances::Troubles;
 pub(crate) use self::{
     csr::is_open,
     host::node_name,
-    installation::lease_reference,
+    installation::controller_of,
     leads::{POD_FAULTS, VM_LOST, links},
 };
 use crate::{

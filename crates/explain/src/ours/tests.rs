@@ -313,6 +313,35 @@ fn one_missing_component_says_nothing_of_another() {
 }
 
 #[test]
+fn undone_work_is_put_down_to_its_own_component_alone() {
+    use Reason::{AddressPending, ComponentNotRunning, StatusOutdated};
+    let causes = |components: &[&str], target: &Target| {
+        let metadata = json!({ "creationTimestamp": LONG_AGO });
+        let objects = [
+            ("Service", json!({ "metadata": metadata, "spec": { "type": "LoadBalancer" } })),
+            ("IPAddressPool", json!({})),
+            ("MetalLB", json!({})),
+        ];
+        let snapshot = Snapshot {
+            hosts: listing([with(host("a", &[]), "metadata.generation", json!(2))]),
+            objects: objects
+                .map(|(kind, object)| (ObjectRef::namespaced(kind, "default", "a"), object))
+                .into(),
+            ..led_with(running(components))
+        };
+        let target = Some(target.clone());
+        let report = crate::why::answer(&snapshot, &Question { target, namespace: None }).unwrap();
+        report.causes[0].chain.iter().map(|step| step.reason).collect::<Vec<_>>()
+    };
+    let service = Target::Other(ObjectRef::namespaced("Service", "default", "a"));
+    let edited = Target::Host("a".into());
+    assert_eq!(causes(&["balancer"], &service), [AddressPending]);
+    assert_eq!(causes(&["hosts"], &service), [AddressPending, ComponentNotRunning]);
+    assert_eq!(causes(&["hosts"], &edited), [StatusOutdated]);
+    assert_eq!(causes(&["balancer"], &edited), [StatusOutdated, ComponentNotRunning]);
+}
+
+#[test]
 fn a_leader_without_the_hosts_component_is_trouble_only_where_hosts_exist() {
     let snapshot = led_with(running(&["approver"]));
     assert_eq!(trouble(&snapshot, "host/a"), ["boatswain ComponentNotRunning"]);

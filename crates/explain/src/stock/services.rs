@@ -10,6 +10,7 @@ use super::{condition, is_deleted, kubectl, lacking, meets, pairs, sentence, tol
 use crate::{
     causes::Link,
     index::{Index, NamedPod},
+    ours::controller_of,
     wording::counted,
 };
 
@@ -143,12 +144,12 @@ fn address(index: &Index<'_>, name: &ObjectRef, service: &Value) -> Option<Link>
                 "It has no address, and no controller has warned of a cause.",
                 remedy,
             )
-            .suspecting_of(
-                [crate::ours::lease_reference()]
-                    .into_iter()
-                    .filter(|_| index.all("IPAddressPool").next().is_some()),
-                &[Reason::ControllerNotRunning, Reason::ComponentNotRunning],
-            )
+            .with_suspects(match index.all("IPAddressPool").next() {
+                Some(_) => {
+                    controller_of("balancer", &[Reason::ControllerNotRunning, Reason::ComponentNotRunning])
+                }
+                None => Vec::new(),
+            })
             .like(service.text("/spec/loadBalancerClass"))
             .under_way_if(index.is_recent(service.text("/metadata/creationTimestamp")))
         }
