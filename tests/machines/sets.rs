@@ -135,8 +135,16 @@ mod extended {
         let successor = await_members(&world, "workers", 1, &[&orphan]).await.remove(0);
         assert_eq!(successor.annotations()[names::EARLIER_FAILURES_ANNOTATION], "2");
 
+        // The pass that creates a Machine does not count it. One that answers a later spec does.
+        edit(&world, SET, "workers", json!({ "spec": { "minReadySeconds": 1 } })).await;
+        let settled = [
+            ("/status/observedGeneration", json!(2)),
+            ("/status/replicas", json!(1)),
+            ("/status/conditions", json!(null)),
+        ];
+        await_fields(&world, SET, "workers", &settled).await;
+
         // A settled cluster costs a new leader no write.
-        await_fields(&world, SET, "workers", &[("/status/conditions", json!(null))]).await;
         controller.terminate().await;
         let before = world.proxy.writes().len();
         let controller = world.machine_controller();
