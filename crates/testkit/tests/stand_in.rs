@@ -76,11 +76,13 @@ impl Bench {
         .await;
     }
 
-    async fn until_journal(&self, line: &str, times: usize) {
-        eventually(line, async || {
+    /// Waits until the journal has these lines in this order, whatever lies between them.
+    async fn until_journal(&self, lines: &[&str]) {
+        eventually(&lines.join(", then "), async || {
             let journal = self.windows.journal().await;
-            let enough = journal.iter().filter(|each| *each == line).count() >= times;
-            if enough { Ok(()) } else { Err(format!("{journal:?}\n{}", self.windows.log())) }
+            let mut rest = journal.iter();
+            let found = lines.iter().all(|line| rest.any(|each| each == line));
+            if found { Ok(()) } else { Err(format!("{journal:?}\n{}", self.windows.log())) }
         })
         .await;
     }
@@ -211,7 +213,7 @@ async fn services_stop_slowly_and_in_order(bench: &Bench) {
 async fn removing_the_base_network_cuts_ssh(bench: &Bench) {
     let ran = bench.script("capi", "(Get-HnsNetwork)[0] | Remove-HnsNetwork", "").await;
     assert_eq!(ran.code, NO_STATUS, "{ran:?}");
-    bench.until_journal("network-removed BaseOVNKubernetesHybridOverlayNetwork", 1).await;
+    bench.until_journal(&["network-removed BaseOVNKubernetesHybridOverlayNetwork"]).await;
 }
 
 mod extended {
@@ -248,7 +250,7 @@ mod extended {
         let start = r"Remove-Item -Recurse C:\k\kubeconfig, C:\var\lib, C:\k\cni\config\cni.conf
             sc.exe failure kubelet reset= 60 actions= restart/300; sc.exe start kubelet";
         replace_kubelet("broken", start).await;
-        bench.until_journal("crash kubelet", 2).await;
+        bench.until_journal(&["crash kubelet"; 2]).await;
         assert!(windows.read(r"C:\var\log\kubelet\kubelet.log").await.unwrap().contains("broken"));
 
         // A restart that finds no program is the last, so the service is started by hand as well.
@@ -269,7 +271,7 @@ mod extended {
         assert_eq!(bench.client("ssh", "capi", &["sh -c true"], "").await.code, 1);
         windows.configure_as_upstream(&bench.sandbox, "v1.34.1").await;
         windows.install_network_plugin(Plugin::Calico).await;
-        bench.until_journal("endpoint-attached Calico_ep", 1).await;
+        bench.until_journal(&["endpoint-attached Calico_ep"]).await;
         let (networks, proxy) = (windows.networks().await, windows.read(r"C:\k\kube-proxy.conf").await);
 
         windows.hold_reboot().await;
@@ -277,8 +279,10 @@ mod extended {
         let before = bench.script("capi", &format!("Restart-Computer -Force; {boot_time}"), "").await.stdout;
         assert_eq!(bench.script("capi", boot_time, "").await.stdout, before);
         windows.release_reboot().await;
-        bench.until_journal("kube-proxy forbidden", 2).await;
-        bench.until_journal("endpoint-attached Calico_ep", 2).await;
+        // Calico restarts kube-proxy too, so only a start after the second source address is the reboot's.
+        let source = "endpoint-attached VIPEndpoint";
+        bench.until_journal(&[source, source, "kube-proxy forbidden"]).await;
+        bench.until_journal(&["endpoint-attached Calico_ep"; 2]).await;
 
         assert_ne!(windows.powershell(boot_time).await, before.trim());
         let kept: Vec<_> =
