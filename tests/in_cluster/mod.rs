@@ -30,6 +30,7 @@ mod extended {
         assert_eq!(help.contains("sandbox"), shipped_image().is_none(), "{help}");
 
         a_host_joins_and_leaves_while_the_leader_dies_and_is_updated(&site).await;
+        the_pods_are_given_another_user(&site).await;
         the_hosts_under_the_pods_are_upgraded(&site).await;
         a_release_is_rolled_back(&site).await;
         an_operator_serves(&site).await;
@@ -64,6 +65,21 @@ mod extended {
         world.gone(name).await;
         assert_eq!(differences(&before, &inventory(&host).await), [""; 0]);
         assert!(world.node(name).await.is_none() && world.budget_claims().await == json!([]));
+    }
+
+    /// As on OpenShift, it is one that the image does not know. The steps that follow run under it.
+    async fn the_pods_are_given_another_user(site: &Site) {
+        const USER: u32 = 1_000_680_000;
+        let pod = json!({ "spec": { "securityContext": { "runAsUser": USER, "runAsGroup": 0 } } });
+        let patch = json!({ "spec": { "template": pod } });
+        site.kubectl(&format!("patch deployment boatswain -p {patch}")).await.ok();
+        eventually("two ready pods of that user", async || {
+            let columns =
+                "custom-columns=U:.spec.securityContext.runAsUser,R:.status.containerStatuses[0].ready";
+            let listed = site.kubectl(&format!("get pods --no-headers -o {columns}")).await.ok();
+            holds(listed.split_whitespace().eq([&USER.to_string(), "true"].repeat(2)), &listed)
+        })
+        .await;
     }
 
     /// The leader drains its own Node, and another finishes.
