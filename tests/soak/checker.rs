@@ -191,5 +191,15 @@ fn the_checker_finds_what_it_looks_for() {
         book.see_addresses(&[("1".to_owned(), address.to_owned())].into());
         book.see_addresses(&Facts::new());
     }
-    assert_eq!(book.violations.len(), 6, "{:?}", book.violations);
+    assert_eq!(
+        Vec::from_iter(book.violations),
+        [
+            "2 healthy Nodes were cordoned at once",
+            "a Service was moved to y",
+            "the healthy Node of c was deleted",
+            "the healthy Node of elastic-2 was deleted",
+            "the subnet x was there twice",
+            "x was taken from a, which is still there",
+        ]
+    );
 }

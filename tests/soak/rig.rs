@@ -1,4 +1,4 @@
-//! A cluster in which every component has work, and the harm and the changes that a soak deals it.
+//! A cluster in which every component but `hosts` has work, and the harm and the changes that a soak deals it.
 
 use std::{
     cell::{Cell, RefCell},
