@@ -46,7 +46,7 @@ impl LoggedRequest {
     }
 
     /// Whether it asks to change the cluster's state.
-    pub fn is_write(&self) -> bool {
+    pub(super) fn is_write(&self) -> bool {
         self.class == Class::Write
     }
 }

@@ -117,7 +117,8 @@ impl FaultProxy {
     }
 
     /// Breaks every open watch. Events that are lagging are lost with it.
-    pub fn cut_watches(&self) {
+    #[cfg(test)]
+    fn cut_watches(&self) {
         self.relay.cut.send_replace(());
     }
 
