@@ -205,7 +205,9 @@ mod tests {
     #[test]
     fn public_manifests_read_the_same() {
         let Some(corpus) = std::env::var_os("BOATSWAIN_CORPUS") else {
-            return eprintln!("skipped: BOATSWAIN_CORPUS is not set");
+            // The test harness would hide `eprintln!`.
+            let line = b"skipped: public_manifests_read_the_same: BOATSWAIN_CORPUS is not set\n";
+            return std::io::Write::write_all(&mut std::io::stderr(), line).unwrap();
         };
         let (mut paths, mut taken) = (vec![std::path::PathBuf::from(corpus).join("bundles")], 0);
         while let Some(path) = paths.pop() {
