@@ -5,7 +5,7 @@ use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use boatswain_sandbox::{BUSYBOX_IMAGE, HostOptions, KubeletOptions, Options, Sandbox, can_run_hosts};
 use nix::sys::signal::{Signal, kill};
@@ -34,14 +34,16 @@ fn kubectl(sandbox: &Sandbox, arguments: &str) -> Result<String, String> {
 }
 
 async fn eventually<T>(what: &str, probe: impl AsyncFn() -> Option<T>) -> T {
-    let deadline = Instant::now() + Duration::from_secs(180);
-    loop {
-        if let Some(found) = probe().await {
-            return found;
+    let polling = async {
+        loop {
+            if let Some(found) = probe().await {
+                return found;
+            }
+            tokio::time::sleep(Duration::from_millis(100)).await;
         }
-        assert!(Instant::now() < deadline, "gave up waiting for {what}");
-        tokio::time::sleep(Duration::from_millis(100)).await;
-    }
+    };
+    let found = tokio::time::timeout(Duration::from_secs(180), polling).await;
+    found.unwrap_or_else(|_| panic!("gave up waiting for {what}"))
 }
 
 async fn approve_pending(sandbox: &Sandbox, signer: &str) {
@@ -203,6 +205,11 @@ async fn hosts_are_separate_machines_that_keep_their_disks() {
     let listener = sandbox.listen().unwrap();
     let port = listener.local_addr().unwrap().port();
     inside(format!(": </dev/tcp/127.0.0.1/{port}; : </dev/tcp/{}/22", bare.name())).unwrap();
+
+    // systemd stops and continues every process as it shuts a host down.
+    let stopped =
+        "(until grep -q stopped /proc/$$/status; do :; done; kill -CONT $$) & kill -STOP $$; echo on";
+    assert_eq!(eventually("a stopped script to go on", async || bare.run(stopped).await.ok()).await, "on\n");
 
     let boot = async || bare.run("systemctl is-active ssh; cat /proc/sys/kernel/random/boot_id").await;
     let first_boot = eventually("the first boot", async || boot().await.ok()).await;

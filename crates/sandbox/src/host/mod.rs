@@ -132,7 +132,9 @@ impl SandboxHost {
     pub async fn run(&self, script: &str) -> Result<String> {
         let mut command = self.command()?;
         command.args(["bash", "-ec", script]).stdin(Stdio::null());
-        process::output(&format!("a script on {}", self.name), command).await
+        let what = format!("a script on {}", self.name);
+        let output = tokio::time::timeout(util::PATIENCE, process::output(&what, command)).await;
+        output.with_context(|| format!("gave up waiting for {what}"))?
     }
 
     /// Makes `/proc/swaps` list a swap file, or none, until the next boot. Nothing is really swapped.
@@ -177,6 +179,9 @@ impl SandboxHost {
         let mut command = self.launcher.command("nsenter");
         command.arg(format!("--target={}", self.init()?.pid));
         command.args(["--mount", "--uts", "--ipc", "--net", "--pid", "--cgroup"]);
+        // A shell waits for the child, since nsenter would stop when that does. systemd stops all processes as it
+        // shuts down, and cannot continue one outside the host. Nor can the host end until the child is reaped.
+        command.args(["--no-fork", "/bin/sh", "-c", r#""$@"; exit"#, "sh"]);
         command.args(["/usr/bin/env", "-i", SEARCH_PATH, "HOME=/root"]);
         command.args(std::env::var("TERM").map(|terminal| format!("TERM={terminal}")));
         command.args(["setpriv", "--bounding-set", WITHHELD_CAPABILITIES, "--"]);
