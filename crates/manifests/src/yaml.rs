@@ -38,7 +38,8 @@ pub(crate) fn parse(text: &str) -> Result<Vec<Value>, Error> {
 
 /// The parser's own rendering can quote the input, so each case gets our words.
 fn explain(error: &YamlError) -> Error {
-    match error.original_error() {
+    match error.without_snippet() {
+        YamlError::AliasError { error, .. } => explain(error),
         YamlError::Budget { breach: BudgetBreach::Depth { .. }, .. } => too_deep(),
         YamlError::Budget { breach: BudgetBreach::Documents { .. }, .. } => too_many_documents(),
         YamlError::Budget { .. } => Error::new("too much content once aliases are expanded; split the file"),
@@ -52,7 +53,7 @@ fn explain(error: &YamlError) -> Error {
         YamlError::UnknownAnchor { .. } => {
             Error::new("an alias has no anchor; put quotes around a value that starts with `*`")
         }
-        YamlError::NonFiniteFloat { .. } | YamlError::FloatUnderflow { .. } => {
+        YamlError::NonFiniteFloat { .. } => {
             Error::new("JSON cannot hold this number; put quotes around it if it is text")
         }
         // The scanner looks ahead through brackets, and can meet its own limit before the parser meets ours.
