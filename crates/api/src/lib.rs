@@ -17,6 +17,7 @@ pub mod operators;
 mod profile;
 mod reason;
 pub mod releases;
+pub mod selector;
 mod settings;
 pub mod text;
 pub mod windows;

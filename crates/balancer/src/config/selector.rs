@@ -1,49 +1,53 @@
-//! Label selectors.
+//! Label selectors, as the configuration stores them.
 
+use boatswain_api::selector;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use kube::core::SelectorExt;
 use serde::{Deserialize, Serialize};
 
 use crate::kinds::Labels;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub(crate) struct Selector {
-    match_labels: Labels,
-    match_expressions: Vec<Expression>,
+#[serde(try_from = "LabelSelector", into = "LabelSelector")]
+pub(crate) struct Selector(kube::core::Selector);
+
+impl TryFrom<LabelSelector> for Selector {
+    type Error = String;
+
+    fn try_from(written: LabelSelector) -> Result<Self, String> {
+        selector::parse(&written).map(Self).map_err(|fault| format!("invalid selector, whose {fault}"))
+    }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-struct Expression {
-    key: String,
-    operator: Operator,
-    #[serde(default)]
-    values: Vec<String>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-enum Operator {
-    In,
-    NotIn,
-    Exists,
-    DoesNotExist,
+impl From<Selector> for LabelSelector {
+    fn from(selector: Selector) -> Self {
+        selector.0.into()
+    }
 }
 
 impl Selector {
     pub(crate) fn matches(&self, labels: &Labels) -> bool {
-        let holds = |Expression { key, operator, values }: &Expression| {
-            let is_listed = labels.get(key).is_some_and(|value| values.contains(value));
-            match operator {
-                Operator::In => is_listed,
-                Operator::NotIn => !is_listed,
-                Operator::Exists => labels.contains_key(key),
-                Operator::DoesNotExist => !labels.contains_key(key),
-            }
-        };
-        self.match_labels.iter().all(|(key, value)| labels.get(key) == Some(value))
-            && self.match_expressions.iter().all(holds)
+        self.0.matches(labels)
     }
 }
 
 /// Any one will do, and none means everything.
 pub(crate) fn selects(selectors: &[Selector], labels: &Labels) -> bool {
     selectors.is_empty() || selectors.iter().any(|selector| selector.matches(labels))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{from_value, json};
+
+    use super::*;
+
+    #[test]
+    fn it_is_stored_as_written_and_one_that_would_select_everything_is_refused() {
+        let term = |values| json!({ "key": "zone", "operator": "NotIn", "values": values });
+        let written = json!({ "matchLabels": { "a": "b" }, "matchExpressions": [term(json!(["x"]))] });
+        assert_eq!(json!(from_value::<Selector>(written.clone()).unwrap()), written);
+        let refusal = from_value::<Selector>(json!({ "matchExpressions": [term(json!([]))] })).unwrap_err();
+        assert_eq!(refusal.to_string(), "invalid selector, whose matchExpressions[0] needs values");
+    }
 }

@@ -17,6 +17,9 @@ mod workloads;
 
 use boatswain_api::{ObjectRef, Reason};
 use boatswain_manifests::json::Lookup;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelectorRequirement;
+use kube::core::{Expression, Selector};
+use serde::Deserialize;
 use serde_json::Value;
 
 pub(crate) use self::openshift::is_rebooting;
@@ -99,19 +102,11 @@ fn lacking(subject: &ObjectRef, missing: ObjectRef) -> Link {
     Link::new(subject, Reason::ObjectMissing, format!("{missing} does not exist."), remedy).blaming(missing)
 }
 
-/// Whether a label, or its absence, meets each of a selector's `matchExpressions`. What is not understood is met.
-fn meets<'a>(expressions: &[Value], label: impl Fn(&str) -> Option<&'a str>) -> bool {
-    expressions.iter().all(|expression| {
-        let value = label(expression.text("/key"));
-        let is_listed = value.is_some_and(|value| expression.items("/values").iter().any(|it| it == value));
-        match expression.text("/operator") {
-            "In" => is_listed,
-            "NotIn" => !is_listed,
-            "Exists" => value.is_some(),
-            "DoesNotExist" => value.is_none(),
-            _ => true,
-        }
-    })
+/// The selector of a map of `labels` and a list of `expressions`. What is not understood, such as `Gt`, is left out.
+fn selector<'a>(labels: impl IntoIterator<Item = (&'a str, &'a str)>, expressions: &[Value]) -> Selector {
+    let equal = labels.into_iter().map(|(key, value)| Expression::Equal(key.to_owned(), value.to_owned()));
+    let terms = expressions.iter().filter_map(|term| LabelSelectorRequirement::deserialize(term).ok());
+    equal.chain(terms.filter_map(|term| Expression::try_from(term).ok())).collect()
 }
 
 /// The entries of a map of strings.

@@ -8,10 +8,10 @@ use boatswain_manifests::json::Lookup;
 use boatswain_nodes::{is_ready, ready_condition};
 use jiff::SignedDuration;
 use k8s_openapi::api::core::v1::Node;
-use kube::ResourceExt;
+use kube::{ResourceExt, core::SelectorExt};
 use serde_json::Value;
 
-use super::{condition, kubectl, look_at, pairs, sentence, services::budgets_on, told};
+use super::{condition, kubectl, look_at, pairs, selector, sentence, services::budgets_on, told};
 use crate::{
     causes::Link,
     index::Index,
@@ -155,10 +155,11 @@ fn pool(index: &Index<'_>, name: &ObjectRef, pool: &Value) -> Option<Link> {
             format!(r#"Run `{} --type=merge -p '{{"spec":{{"paused":false}}}}'`."#, kubectl("patch", name));
         return Some(Link::new(name, Reason::Paused, format!("{progress}, and is paused."), remedy));
     }
-    let selector = Vec::from_iter(pairs(pool, "/spec/nodeSelector/matchLabels"));
-    let members = index.snapshot.nodes.objects.iter().filter(|node| {
-        selector.iter().all(|(key, value)| node.labels().get(*key).is_some_and(|it| it == value))
-    });
+    let pooled = selector(
+        pairs(pool, "/spec/nodeSelector/matchLabels"),
+        pool.items("/spec/nodeSelector/matchExpressions"),
+    );
+    let members = index.snapshot.nodes.objects.iter().filter(|node| pooled.matches(node.labels()));
     let stuck = members.filter(|node| is_degraded(node) || !is_ready(node) || drains_slowly(index, node));
     let message = sentence(
         degraded.map_or(progress.clone(), |it| format!("{progress}, and is degraded: {}", told(it))),

@@ -1,15 +1,18 @@
 //! Why a pod has no Node, and which Node or Machine it would have had.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use boatswain_api::{HostPhase, ObjectRef, Reason, machines::names::OS_LABEL};
 use boatswain_manifests::json::Lookup;
 use boatswain_nodes::{is_cordoned, is_ready};
 use k8s_openapi::api::core::v1::Node;
-use kube::ResourceExt;
-use serde_json::Value;
+use kube::{
+    ResourceExt,
+    core::{Selector, SelectorExt},
+};
+use serde_json::{Value, json};
 
-use super::{condition, control_plane, kubectl, lacking, look_at, meets, pairs, pods::Case, told};
+use super::{condition, control_plane, kubectl, lacking, look_at, pairs, pods::Case, selector, told};
 use crate::{
     causes::{Link, Suspect},
     index::{Index, beside},
@@ -21,6 +24,7 @@ const MAX_SUSPECTS: usize = 5;
 const REQUIRED_TERMS: &str =
     "/spec/affinity/nodeAffinity/requiredDuringSchedulingIgnoredDuringExecution/nodeSelectorTerms";
 /// A worker has these without anyone's asking.
+const HOSTNAME_LABEL: &str = "kubernetes.io/hostname";
 const USUAL_LABELS: [(&str, &str); 3] = [
     ("kubernetes.io/os", "linux"),
     ("node-role.kubernetes.io/worker", ""),
@@ -119,11 +123,10 @@ impl<'a> Scheduling<'a> {
     }
 
     fn suspects(&self, pod: &Value, cause: &str) -> Vec<Suspect> {
-        let needs = requests(pod);
+        let (needs, placements) = (requests(pod), placements(pod));
+        let selects = |labels: &BTreeMap<String, String>| placements.iter().any(|it| it.matches(labels));
         let fitting = |wanted: &dyn Fn(&Node) -> bool| {
-            let fits = |node: &Node| {
-                selects(pod, |key| node.labels().get(key).map(String::as_str)) && is_within(needs, room(node))
-            };
+            let fits = |node: &Node| selects(node.labels()) && is_within(needs, room(node));
             Vec::from_iter(
                 self.closed
                     .iter()
@@ -136,15 +139,7 @@ impl<'a> Scheduling<'a> {
             has_any(cause, &["taint", "not ready"]) && (!is_ready(node) || !is_cordoned(node))
         });
         let cordoned = fitting(&|node| cause.contains("were unschedulable") && is_cordoned(node));
-        let would_fit = |(_, machine): &&(ObjectRef, Option<&Value>)| {
-            selects(pod, |key| {
-                let own = machine
-                    .and_then(|machine| pairs(machine, "/spec/metadata/labels").find(|(own, _)| *own == key));
-                let is_windows = machine.is_some_and(|machine| machine.label(OS_LABEL) == Some("Windows"));
-                let usual = USUAL_LABELS.into_iter().find(|(usual, _)| *usual == key);
-                own.or(usual).map(|(_, value)| if is_windows && value == "linux" { "windows" } else { value })
-            })
-        };
+        let would_fit = |(_, machine): &&(ObjectRef, Option<&Value>)| selects(&expected_labels(*machine));
         let lacks_nodes = has_any(
             cause,
             &["no nodes available", "didn't match", "Insufficient", "Too many pods", "taint", "free ports"],
@@ -192,15 +187,30 @@ fn is_within(needs: Size, room: Size) -> bool {
     needs.iter().zip(room).all(|(need, room)| *need <= room)
 }
 
-/// Whether the pod may run on a Node with these labels.
-fn selects<'a>(pod: &Value, label: impl Fn(&str) -> Option<&'a str>) -> bool {
-    let terms = pod.items(REQUIRED_TERMS);
-    let hostname = |_: &str| label("kubernetes.io/hostname");
-    let is_met = |term: &Value| {
-        meets(term.items("/matchExpressions"), &label) && meets(term.items("/matchFields"), hostname)
+/// The Nodes that a pod may run on: any one of these selectors will do.
+fn placements(pod: &Value) -> Vec<Selector> {
+    let placement = |term: &Value| {
+        // The one field that can be matched is the Node's name.
+        let fields = term.items("/matchFields").iter().map(|field| {
+            json!({ "key": HOSTNAME_LABEL, "operator": field.get("operator"), "values": field.get("values") })
+        });
+        let expressions = Vec::from_iter(term.items("/matchExpressions").iter().cloned().chain(fields));
+        selector(pairs(pod, "/spec/nodeSelector"), &expressions)
     };
-    pairs(pod, "/spec/nodeSelector").all(|(key, value)| label(key) == Some(value))
-        && (terms.is_empty() || terms.iter().any(is_met))
+    match pod.items(REQUIRED_TERMS) {
+        [] => vec![placement(&Value::Null)],
+        terms => terms.iter().map(placement).collect(),
+    }
+}
+
+/// The labels that a Node on its way is likely to have.
+fn expected_labels(machine: Option<&Value>) -> BTreeMap<String, String> {
+    let is_windows = machine.is_some_and(|machine| machine.label(OS_LABEL) == Some("Windows"));
+    let own = machine.into_iter().flat_map(|machine| pairs(machine, "/spec/metadata/labels"));
+    let owned = |(key, value): (&str, &str)| {
+        (key.to_owned(), if is_windows && value == "linux" { "windows" } else { value }.to_owned())
+    };
+    USUAL_LABELS.into_iter().chain(own).map(owned).collect()
 }
 
 fn remedy(case: &Case<'_>, cause: &str) -> String {

@@ -4,9 +4,10 @@ use std::collections::{BTreeSet, HashMap};
 
 use boatswain_api::{ObjectRef, Reason};
 use boatswain_manifests::json::Lookup;
+use kube::core::{Selector, SelectorExt};
 use serde_json::Value;
 
-use super::{condition, is_deleted, kubectl, lacking, meets, pairs, sentence, told, word};
+use super::{condition, is_deleted, kubectl, lacking, pairs, selector, sentence, told, word};
 use crate::{
     causes::Link,
     index::{Index, NamedPod},
@@ -156,9 +157,13 @@ fn address(index: &Index<'_>, name: &ObjectRef, service: &Value) -> Option<Link>
     })
 }
 
+fn covered_by(budget: &Value) -> Selector {
+    selector(pairs(budget, BUDGET_SELECTOR), budget.items("/spec/selector/matchExpressions"))
+}
+
 fn disruptions(name: &ObjectRef, budget: &Value, mut pods: Vec<NamedPod<'_>>) -> Vec<Link> {
-    let expressions = budget.items("/spec/selector/matchExpressions");
-    pods.retain(|(_, pod)| !pod.is_over && meets(expressions, |key| pod.labels.get(key).map(String::as_str)));
+    let covered = covered_by(budget);
+    pods.retain(|(_, pod)| !pod.is_over && covered.matches(&pod.labels));
     let unready = Vec::from_iter(pods.iter().filter(|(_, pod)| !pod.is_ready).map(|(pod, _)| (*pod).clone()));
     let [has, needs] =
         ["/status/currentHealthy", "/status/desiredHealthy"].map(|field| budget.number(field).unwrap_or(0));
@@ -189,11 +194,7 @@ pub(super) fn budgets_on(index: &Index<'_>, node: &str) -> BTreeSet<ObjectRef> {
     });
     let covering = pods.flat_map(|(name, pod)| {
         index.all_in("PodDisruptionBudget", namespace(name)).into_iter().filter(move |budget| {
-            let label = |key: &str| pod.labels.get(key).map(String::as_str);
-            index.snapshot.objects.get(budget).is_some_and(|budget| {
-                pairs(budget, BUDGET_SELECTOR).all(|(key, value)| label(key) == Some(value))
-                    && meets(budget.items("/spec/selector/matchExpressions"), label)
-            })
+            index.snapshot.objects.get(budget).is_some_and(|budget| covered_by(budget).matches(&pod.labels))
         })
     });
     covering.collect()

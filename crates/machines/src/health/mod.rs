@@ -16,13 +16,13 @@ mod ticket;
 
 use std::{collections::HashMap, convert::Infallible, sync::Arc};
 
-use boatswain_api::machines::{Machine, MachineHealthCheck};
+use boatswain_api::{
+    machines::{Machine, MachineHealthCheck},
+    selector,
+};
 use boatswain_runtime::{Cache, Queue, Subscription, key_of};
 use jiff::Timestamp;
-use kube::{
-    ResourceExt,
-    core::{Selector, SelectorExt},
-};
+use kube::{ResourceExt, core::SelectorExt};
 use parking_lot::Mutex;
 
 use self::ticket::handed_over;
@@ -99,7 +99,7 @@ impl Checks {
         }
         let namespace = machine.metadata.namespace.as_deref().unwrap_or_default();
         for check in self.cache.lookup(&upkeep::by_namespace(), namespace) {
-            let selector = Selector::try_from(check.spec.selector.clone());
+            let selector = selector::parse(&check.spec.selector);
             if is_handed_over || selector.is_ok_and(|selector| selector.matches(machine.labels())) {
                 self.queue.add(&key_of(check.as_ref()));
             }

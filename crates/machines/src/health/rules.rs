@@ -3,13 +3,12 @@
 use boatswain_api::{
     Blocker, ObjectRef, Reason,
     machines::{MachineHealthCheck, UnhealthyCondition, names},
+    selector,
     text::one_line,
 };
 use jiff::SignedDuration;
 use k8s_openapi::{api::core::v1::ObjectReference, apimachinery::pkg::util::intstr::IntOrString};
 use kube::{ResourceExt, core::Selector};
-
-use crate::upkeep::selector;
 
 const BAREMETAL_STRATEGY: &str = "external-baremetal";
 
@@ -65,7 +64,8 @@ impl Rules {
         let spec = &check.spec;
         let startup_timeout = duration("spec.nodeStartupTimeout", &spec.node_startup_timeout)?;
         Ok(Self {
-            selector: selector::parse(&spec.selector).map_err(|fault| (fault, "Correct the selector."))?,
+            selector: selector::parse(&spec.selector)
+                .map_err(|fault| (format!("spec.selector.{fault}."), "Correct the selector."))?,
             conditions: spec
                 .unhealthy_conditions
                 .iter()

@@ -5,13 +5,11 @@ use std::{collections::HashMap, time::Duration};
 use boatswain_api::{
     Blocker,
     machines::{Conditions, Machine, MachineHealthCheck, Truth},
+    selector,
 };
 use boatswain_runtime::ApiError;
 use jiff::Timestamp;
-use kube::{
-    ResourceExt,
-    core::{Selector, SelectorExt},
-};
+use kube::{ResourceExt, core::SelectorExt};
 use tokio::time::Instant;
 
 use super::{
@@ -130,7 +128,7 @@ async fn find(
     let template = Template::find(context, &namespace, given).await?;
     template.read(context).await?;
     let ticket = Ticket::new(check.name_any(), &template.requests);
-    let selector = Selector::try_from(check.spec.selector.clone()).ok();
+    let selector = selector::parse(&check.spec.selector).ok();
     for request in template.standing_requests(context).await? {
         let inherited =
             context.machines.get(&format!("{namespace}/{}", request.name_any())).filter(|machine| {

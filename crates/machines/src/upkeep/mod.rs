@@ -4,7 +4,6 @@ pub(crate) mod live;
 mod member;
 pub(crate) mod news;
 mod pace;
-pub(crate) mod selector;
 #[cfg(test)]
 pub(crate) mod testing;
 pub(crate) mod wording;

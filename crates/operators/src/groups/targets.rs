@@ -2,9 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use boatswain_api::operators::OperatorGroupSpec;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
-use kube::core::Selector;
+use boatswain_api::{operators::OperatorGroupSpec, selector};
 
 /// The namespaces that an operator serves.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -17,19 +15,16 @@ pub enum Targets {
 
 impl Targets {
     /// From names, where an empty one or none at all stands for every namespace.
-    pub fn of<'a>(names: impl IntoIterator<Item = &'a str>) -> Self {
+    pub(crate) fn of<'a>(names: impl IntoIterator<Item = &'a str>) -> Self {
         let names: BTreeSet<String> = names.into_iter().map(|name| name.trim().to_owned()).collect();
         if names.is_empty() || names.contains("") { Self::All } else { Self::Only(names) }
     }
 
     /// Those that a group names itself, or else the label selector that finds them.
     pub(crate) fn of_spec(spec: &OperatorGroupSpec) -> Result<Result<Self, String>, String> {
-        let selector = spec.selector.clone().filter(|_| spec.target_namespaces.is_empty());
-        if let Some(flaw) = selector.as_ref().and_then(flaw_of) {
-            return Err(format!("spec.selector: {flaw}"));
-        }
-        let selector = selector.map(Selector::try_from);
-        let selector = selector.transpose().map_err(|error| format!("spec.selector: {error}"))?;
+        let selector = spec.selector.as_ref().filter(|_| spec.target_namespaces.is_empty());
+        let selector =
+            selector.map(selector::parse).transpose().map_err(|fault| format!("spec.selector.{fault}"))?;
         match selector.map(|selector| selector.to_string()).filter(|labels| !labels.is_empty()) {
             Some(labels) => Ok(Err(labels)),
             None => Ok(Ok(Self::of(spec.target_namespaces.iter().map(String::as_str)))),
@@ -37,7 +32,7 @@ impl Targets {
     }
 
     /// As a group's status has them.
-    pub fn names(&self) -> Vec<String> {
+    pub(crate) fn names(&self) -> Vec<String> {
         match self {
             Self::All => vec![String::new()],
             Self::Only(names) => names.iter().cloned().collect(),
@@ -62,22 +57,6 @@ impl Targets {
         let (Self::Only(one), Self::Only(other)) = (one, other) else { return true };
         home == away || one.contains(away) || other.contains(home) || !one.is_disjoint(other)
     }
-}
-
-/// Put into a query, such a selector would mean another, and may select every namespace.
-fn flaw_of(selector: &LabelSelector) -> Option<String> {
-    let is_word = |text: &str| text.chars().all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c));
-    let equal = selector.match_labels.iter().flatten().map(|(key, value)| (key, "In", vec![value]));
-    let others = selector.match_expressions.iter().flatten();
-    let others = others.map(|term| (&term.key, &*term.operator, term.values.iter().flatten().collect()));
-    equal.chain(others).find_map(|(key, operator, values)| {
-        if key.is_empty() || !is_word(key) || !values.iter().all(|value| is_word(value)) {
-            Some(format!("the term for \"{key}\" has a key or a value that no label can have"))
-        } else {
-            (operator.ends_with("In") && values.is_empty())
-                .then(|| format!("the term for {key} has no values"))
-        }
-    })
 }
 
 #[cfg(test)]

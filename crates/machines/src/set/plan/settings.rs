@@ -3,6 +3,7 @@
 use boatswain_api::{
     Blocker, ObjectRef, Reason,
     machines::{MachineSet, names},
+    selector,
     text::one_line,
 };
 use jiff::SignedDuration;
@@ -10,8 +11,6 @@ use kube::{
     ResourceExt,
     core::{Selector, SelectorExt},
 };
-
-use crate::upkeep::selector;
 
 pub(super) struct Settings {
     pub selector: Selector,
@@ -31,7 +30,8 @@ impl Settings {
         };
         let recreate =
             "A selector cannot be changed: delete the MachineSet with --cascade=orphan, and create it again.";
-        let selector = selector::parse(&set.spec.selector).map_err(|fault| invalid(&fault, recreate))?;
+        let selector = selector::parse(&set.spec.selector)
+            .map_err(|fault| invalid(&format!("spec.selector.{fault}."), recreate))?;
         if selector.selects_all() {
             return Err(invalid("spec.selector is empty, so it selects no Machine.", recreate));
         }
