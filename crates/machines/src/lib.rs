@@ -10,6 +10,7 @@ mod health;
 mod machine;
 mod node;
 mod permissions;
+pub mod requests;
 mod secrets;
 mod set;
 mod strays;

@@ -31,7 +31,7 @@ const FLAWED: [&str; 6] = [
 
 /// The ClusterServiceVersions of one namespace, without copies.
 #[derive(Clone, Copy)]
-pub struct Family<'a>(pub &'a [Arc<Csv>]);
+pub(crate) struct Family<'a>(pub(crate) &'a [Arc<Csv>]);
 
 impl<'a> Family<'a> {
     /// After a rollback two of them name each other, and only the UID tells which is the later.
@@ -42,7 +42,7 @@ impl<'a> Family<'a> {
     }
 
     /// Those that `csv` replaces, the nearest first. One in a circle has none.
-    pub fn ancestors(self, csv: &Csv) -> Vec<&'a Arc<Csv>> {
+    pub(crate) fn ancestors(self, csv: &Csv) -> Vec<&'a Arc<Csv>> {
         let line = std::iter::successors(self.predecessor(csv), |older| self.predecessor(older));
         let line: Vec<_> = line.take(self.0.len()).collect();
         if line.len() == self.0.len() { Vec::new() } else { line }
@@ -55,7 +55,7 @@ impl<'a> Family<'a> {
     }
 
     /// Those that nothing replaces.
-    pub fn heads(self) -> Vec<&'a Arc<Csv>> {
+    pub(crate) fn heads(self) -> Vec<&'a Arc<Csv>> {
         let replaced = Vec::from_iter(self.0.iter().filter_map(|csv| self.ancestors(csv).first().copied()));
         self.0.iter().filter(|csv| !replaced.iter().any(|older| Arc::ptr_eq(older, csv))).collect()
     }
@@ -68,7 +68,7 @@ impl<'a> Family<'a> {
 
     /// All that are of this package or that its `subscription` follows, in the order in which to delete them: the
     /// oldest first, or it would take its objects back.
-    pub fn versions_of(self, name: &str, subscription: Option<&Subscription>) -> Vec<Arc<Csv>> {
+    pub(crate) fn versions_of(self, name: &str, subscription: Option<&Subscription>) -> Vec<Arc<Csv>> {
         let followed = subscription.and_then(|subscription| self.head_of(subscription));
         let line = Vec::from_iter(
             followed.into_iter().flat_map(|head| [head].into_iter().chain(self.ancestors(head))),
@@ -114,7 +114,7 @@ pub(crate) fn properties(csv: &Csv) -> Vec<Value> {
 }
 
 /// Its package. One that was applied by hand has only its name to tell by.
-pub fn package(csv: &Csv) -> String {
+pub(crate) fn package(csv: &Csv) -> String {
     let named = properties(csv).into_iter().find(|property| property.text("/type") == "olm.package");
     named.map(|property| property.text("/value/packageName").to_owned()).unwrap_or_else(|| {
         let name = csv.name_any();
@@ -123,7 +123,7 @@ pub fn package(csv: &Csv) -> String {
 }
 
 /// Those of `beside` that need one of `leaving`, and have nothing else that would do.
-pub fn dependents<'a>(beside: &'a [Arc<Csv>], leaving: &[Arc<Csv>]) -> Vec<&'a Arc<Csv>> {
+pub(crate) fn dependents<'a>(beside: &'a [Arc<Csv>], leaving: &[Arc<Csv>]) -> Vec<&'a Arc<Csv>> {
     let offer = |csv: &Arc<Csv>| Offer::of_csv(&csv.name_any(), &package(csv), &csv.spec, &properties(csv));
     let staying = Vec::from_iter(beside.iter().filter(|csv| !leaving.iter().any(|it| it.uid() == csv.uid())));
     let (before, after) =

@@ -18,6 +18,7 @@ mod metrics;
 mod naming;
 mod objects;
 mod progress;
+pub mod requests;
 mod settings;
 mod subscriptions;
 #[cfg(test)]
@@ -28,10 +29,8 @@ use std::{convert::Infallible, path::PathBuf, sync::Arc, time::Duration};
 
 use boatswain_api::ObjectRef;
 use boatswain_runtime::{ApiError, Next, Permission, Queue, Runtime};
-pub use family::{Family, dependents, package as package_of};
 pub use forecast::{Forecast, ForecastError, Grant, PlannedOperator, forecast};
 pub use groups::Targets;
-pub use objects::owned_by;
 pub use progress::Progress;
 
 use crate::{context::Context, gate::Gate};

@@ -8,7 +8,7 @@ use boatswain_api::{
 };
 use kube::ResourceExt;
 
-use crate::Family;
+use crate::family::Family;
 
 /// A Subscription, with its namespace's versions and its latest plan.
 pub struct Progress {
@@ -19,7 +19,11 @@ pub struct Progress {
 
 impl Progress {
     /// `plans` may be those of any namespaces.
-    pub fn of(subscription: Arc<Subscription>, csvs: Vec<Arc<Csv>>, plans: &[Arc<InstallPlan>]) -> Self {
+    pub(crate) fn of(
+        subscription: Arc<Subscription>,
+        csvs: Vec<Arc<Csv>>,
+        plans: &[Arc<InstallPlan>],
+    ) -> Self {
         let uid =
             subscription.status.as_ref().and_then(|status| status.install_plan_ref.as_ref()?.uid.clone());
         Self { plan: plans.iter().find(|plan| plan.uid() == uid).cloned(), subscription, csvs }

@@ -21,6 +21,7 @@ mod order;
 mod payload;
 mod preconditions;
 mod prune;
+pub mod requests;
 mod selection;
 mod settings;
 mod shelf;

@@ -1,23 +1,21 @@
 //! Follows a Subscription until its operator runs, waits for a person, or has failed.
 
-use std::{collections::BTreeSet, process::ExitCode, sync::Arc, time::Duration};
+use std::{collections::BTreeSet, process::ExitCode, time::Duration};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use boatswain_api::{
     ObjectRef, Reason,
     operators::{CsvPhase, Report, Subscription},
     text::one_line,
 };
-use boatswain_operators::Progress;
+use boatswain_operators::requests::{POLL, progress_of};
 use clap::Args;
-use kube::{Api, Client, ResourceExt};
+use kube::{Client, ResourceExt};
 use serde_json::json;
 use tokio::time::Instant;
 
-use super::csvs_beside;
 use crate::output::{Output, blocker_lines, exit_code};
 
-pub(super) const POLL: Duration = Duration::from_millis(300);
 /// A controller answers within moments, unless it is reading a large catalog.
 const PATIENCE: Duration = Duration::from_secs(15);
 
@@ -31,15 +29,6 @@ pub(super) struct Waiting {
     pub(super) timeout: u32,
     #[command(flatten)]
     pub(super) output: Output,
-}
-
-/// The Subscription comes first, so that all else is at least as new as what it says.
-pub(super) async fn progress_of(client: &Client, subscription: &Subscription) -> Result<Progress> {
-    let (namespace, subject) = (subscription.namespace().unwrap_or_default(), ObjectRef::of(subscription));
-    let stored = Api::<Subscription>::namespaced(client.clone(), &namespace).get(&subject.name).await;
-    let stored = Arc::new(stored.with_context(|| format!("cannot read {subject}"))?);
-    let plans = super::all(client, Some(&namespace)).await?;
-    Ok(Progress::of(stored, csvs_beside(client, subscription).await?, &plans))
 }
 
 pub(super) async fn follow(

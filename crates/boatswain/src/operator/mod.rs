@@ -7,15 +7,10 @@ mod remove;
 mod steer;
 mod subscribe;
 
-use std::{fmt::Debug, process::ExitCode, sync::Arc};
+use std::process::ExitCode;
 
-use anyhow::{Context, Result, bail};
-use boatswain_api::operators::{ClusterServiceVersion, Subscription, names::COPIED_LABEL};
-use boatswain_runtime::Guarded;
+use anyhow::Result;
 use clap::Subcommand;
-use k8s_openapi::NamespaceResourceScope;
-use kube::{Api, Client, Resource, ResourceExt, api::ListParams};
-use serde::de::DeserializeOwned;
 
 use crate::connection::Connection;
 
@@ -59,57 +54,4 @@ fn name(text: &str) -> Result<String, &'static str> {
     let is_name = name.starts_with(|c: char| c.is_ascii_alphanumeric())
         && name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));
     if is_name { Ok(name.to_owned()) } else { Err("a name has letters, digits, dots and hyphens") }
-}
-
-/// The objects that parse, in one namespace or in all. Copies of ClusterServiceVersions are left out.
-async fn all<K>(client: &Client, namespace: Option<&str>) -> Result<Vec<Arc<K>>>
-where
-    K: Resource<DynamicType = (), Scope = NamespaceResourceScope> + Clone + DeserializeOwned + Debug,
-{
-    let api: Api<Guarded<K>> =
-        namespace.map_or_else(|| Api::all(client.clone()), |it| Api::namespaced(client.clone(), it));
-    let listed =
-        installed(api.list(&ListParams::default().labels(&format!("!{COPIED_LABEL}"))).await, &K::kind(&()))?;
-    Ok(listed.into_iter().filter_map(|object| object.0.ok()).map(Arc::new).collect())
-}
-
-fn installed<T>(listed: kube::Result<T>, kind: &str) -> Result<T> {
-    match listed {
-        Err(kube::Error::Api(status)) if status.code == 404 => {
-            bail!(
-                "the cluster serves no {kind}s; run `boatswain install` with `operators` among its --components"
-            )
-        }
-        listed => listed.with_context(|| format!("cannot list the {kind}s")),
-    }
-}
-
-/// The Subscription to `package`: in the namespace of `-n`, or else the only one anywhere.
-async fn find(connection: &Connection, client: &Client, package: &str) -> Result<Option<Arc<Subscription>>> {
-    let mut found = all::<Subscription>(client, connection.namespace()).await?;
-    found.retain(|subscription| subscription.spec.name == package);
-    found.sort_by_key(|subscription| subscription.creation_timestamp());
-    only_home(package, found.iter().filter_map(|subscription| subscription.namespace()))?;
-    Ok(found.into_iter().next())
-}
-
-fn only_home(package: &str, homes: impl Iterator<Item = String>) -> Result<Option<String>> {
-    let mut homes = Vec::from_iter(homes.collect::<std::collections::BTreeSet<_>>());
-    if homes.len() > 1 {
-        bail!("{package} is in {}; give -n", homes.join(" and "));
-    }
-    Ok(homes.pop())
-}
-
-async fn require(connection: &Connection, client: &Client, package: &str) -> Result<Arc<Subscription>> {
-    find(connection, client, package).await?.with_context(|| {
-        format!("nothing subscribes to {package}; `boatswain operator list` shows what does")
-    })
-}
-
-async fn csvs_beside(
-    client: &Client,
-    subscription: &Subscription,
-) -> Result<Vec<Arc<ClusterServiceVersion>>> {
-    all(client, subscription.metadata.namespace.as_deref()).await
 }

@@ -10,6 +10,7 @@ use boatswain_api::{
     text::one_line,
 };
 use boatswain_explain::{Question, Source, Target, why};
+use boatswain_releases::requests::{Outcome, Standing};
 use clap::Args;
 use futures::{StreamExt, stream};
 use indicatif::ProgressBar;
@@ -18,17 +19,13 @@ use kube::{
     Api, Client,
     runtime::{WatchStreamExt, watcher},
 };
-use serde::Serialize;
 use serde_json::json;
 use tokio::time::{Instant, timeout_at};
 
-use super::cluster_version;
 use crate::output::{Output, blocker_lines, exit_code};
 
 /// After this long without news, we check that a controller runs at all.
 const QUIET: Duration = Duration::from_secs(5);
-/// These do not pass by waiting.
-const NEEDS_A_PERSON: [Reason; 3] = [Reason::ManifestInvalid, Reason::ImmutableField, Reason::WorkloadFailed];
 
 #[derive(Args)]
 pub struct Waiting {
@@ -40,24 +37,6 @@ pub struct Waiting {
     timeout: u32,
     #[command(flatten)]
     output: Output,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "camelCase")]
-enum Outcome {
-    Requested,
-    Completed,
-    Refused,
-    Blocked,
-    Superseded,
-    TimedOut,
-}
-
-/// What is known of a request.
-struct Standing {
-    outcome: Outcome,
-    version: ClusterVersion,
-    record: Record,
 }
 
 /// Says each thing once, on standard error.
@@ -80,7 +59,7 @@ impl Waiting {
         let Standing { outcome, version, record } = &standing;
         let accepted = version.history().first();
         let result = json!({ "outcome": outcome, "accepted": accepted, "blockers": record.blockers, "notes": record.notes });
-        self.output.print(&result, || standing.text())?;
+        self.output.print(&result, || text(&standing))?;
         Ok(exit_code(!matches!(outcome, Outcome::Requested | Outcome::Completed)))
     }
 }
@@ -106,86 +85,48 @@ async fn watch(client: &Client, requested: &ClusterVersion, standing: &mut Stand
                 report.iter().flat_map(|report| &report.findings).flat_map(|finding| &finding.blockers);
             blockers.for_each(|blocker| narrator.blocker(blocker));
         }
-        // The record is written first, so read in this order it is at least as new as the status.
-        match async { anyhow::Ok((cluster_version(client).await?, super::record(client).await?)) }.await {
-            Ok((version, record)) => {
-                *standing =
-                    Standing::of(requested, version.context("the ClusterVersion has been deleted")?, record);
+        match Standing::read(client, requested).await {
+            Ok(read) => {
+                *standing = read.context("the ClusterVersion has been deleted")?;
                 narrator.tell(standing);
             }
             // An update may well restart the API server.
-            Err(error) => narrator.say(&format!(
-                "warning: {}",
-                one_line(&boatswain_api::text::error_chain(error.as_ref()), 600)
-            )),
+            Err(error) => narrator
+                .say(&format!("warning: {}", one_line(&boatswain_api::text::error_chain(&error), 600))),
         }
     }
     Ok(())
 }
 
-/// A second `apply` of the same release may add its version.
-fn is_same_target(now: &ClusterVersion, requested: &ClusterVersion) -> bool {
-    now.spec.desired_update.as_ref().zip(requested.spec.desired_update.as_ref()).is_some_and(
-        |(now, requested)| {
-            now.image == requested.image && (requested.version.is_empty() || now.version == requested.version)
-        },
-    )
-}
-
-impl Standing {
-    fn of(requested: &ClusterVersion, version: ClusterVersion, record: Record) -> Self {
-        let (accepted, head) = (version.condition("ReleaseAccepted"), version.history().first());
-        let pass = head.and_then(|head| record.pass_of(head));
-        let outcome = if !is_same_target(&version, requested) {
-            Outcome::Superseded
-        } else if !version.is_observed() {
-            Outcome::Requested
-        } else if accepted.is_some_and(|it| it.is_false()) || version.condition("Invalid").is_some() {
-            Outcome::Refused
-        } else if !accepted.is_some_and(|it| it.is_true()) {
-            Outcome::Requested
-        } else if head.is_some_and(|head| head.is_completed()) && pass.is_some_and(|pass| pass.pruned) {
-            Outcome::Completed
-        } else if pass.is_some_and(|pass| !pass.finished)
-            && record.blockers.iter().any(|it| NEEDS_A_PERSON.contains(&it.reason))
-        {
-            Outcome::Blocked
-        } else {
-            Outcome::Requested
-        };
-        Self { outcome, version, record }
-    }
-
-    fn text(&self) -> String {
-        let head = self.version.history().first();
-        let version = one_line(head.map_or("", |head| &head.version), 100);
-        let mut lines = vec![match self.outcome {
-            Outcome::Requested => {
-                "The release is requested. `boatswain why clusterversion/version` says how it goes."
-                    .to_owned()
-            }
-            Outcome::Completed => format!("The cluster is at {version}."),
-            Outcome::Refused => {
-                "The release is refused. It is tried again until the target is changed or cleared.".to_owned()
-            }
-            Outcome::Blocked => format!("{version} is held up. It goes on once this is mended."),
-            Outcome::Superseded => "Someone has set another target.".to_owned(),
-            Outcome::TimedOut => "The time to wait is up. The work goes on.".to_owned(),
-        }];
-        lines.extend(self.record.blockers.iter().map(blocker_lines));
-        if self.outcome == Outcome::Completed {
-            let risks = head.iter().flat_map(|head| head.accepted_risks.lines());
-            lines.extend(
-                self.record
-                    .notes
-                    .iter()
-                    .map(String::as_str)
-                    .chain(risks)
-                    .map(|note| format!("  {}", one_line(note, 1000))),
-            );
+fn text(standing: &Standing) -> String {
+    let head = standing.version.history().first();
+    let version = one_line(head.map_or("", |head| &head.version), 100);
+    let mut lines = vec![match standing.outcome {
+        Outcome::Requested => {
+            "The release is requested. `boatswain why clusterversion/version` says how it goes.".to_owned()
         }
-        lines.join("\n")
+        Outcome::Completed => format!("The cluster is at {version}."),
+        Outcome::Refused => {
+            "The release is refused. It is tried again until the target is changed or cleared.".to_owned()
+        }
+        Outcome::Blocked => format!("{version} is held up. It goes on once this is mended."),
+        Outcome::Superseded => "Someone has set another target.".to_owned(),
+        Outcome::TimedOut => "The time to wait is up. The work goes on.".to_owned(),
+    }];
+    lines.extend(standing.record.blockers.iter().map(blocker_lines));
+    if standing.outcome == Outcome::Completed {
+        let risks = head.iter().flat_map(|head| head.accepted_risks.lines());
+        lines.extend(
+            standing
+                .record
+                .notes
+                .iter()
+                .map(String::as_str)
+                .chain(risks)
+                .map(|note| format!("  {}", one_line(note, 1000))),
+        );
     }
+    lines.join("\n")
 }
 
 impl Narrator {

@@ -5,11 +5,13 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use boatswain_api::text::one_line;
 use boatswain_registry::{Access, Folders, Source};
-use boatswain_releases::{DEFAULT_PROFILE, Forecast, Payload, Summary, compare, fetch, forecast};
+use boatswain_releases::{
+    DEFAULT_PROFILE, Forecast, Payload, Summary, compare, fetch, forecast, requests::cluster_version,
+};
 use clap::Args;
 use serde_json::json;
 
-use super::{Registries, cluster_version, image};
+use super::{Registries, image};
 use crate::{
     connection::Connection,
     output::{Output, blocker_lines, exit_code, table},

@@ -7,14 +7,8 @@ mod inspect;
 
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
-use boatswain_api::{
-    names::NAMESPACE,
-    releases::{ClusterVersion, Record, names},
-};
+use anyhow::Result;
 use clap::Subcommand;
-use k8s_openapi::api::core::v1::ConfigMap;
-use kube::{Api, Client};
 
 use crate::{connection::Connection, registries::Registries};
 
@@ -59,18 +53,4 @@ fn image(text: &str) -> Result<String, String> {
     boatswain_registry::Source::parse(&image)
         .map(|_| image)
         .map_err(|error| boatswain_api::text::error_chain(&error))
-}
-
-async fn cluster_version(client: &Client) -> Result<Option<ClusterVersion>> {
-    Api::all(client.clone()).get_opt(names::VERSION).await.context("cannot read the ClusterVersion")
-}
-
-/// Empty if there is none, or one that only a later version can read.
-async fn record(client: &Client) -> Result<Record> {
-    let stored =
-        Api::<ConfigMap>::namespaced(client.clone(), NAMESPACE).get_opt(names::RECORD_CONFIG_MAP).await;
-    Ok(stored
-        .context("cannot read the release's record")?
-        .and_then(|stored| Record::of(&stored).ok())
-        .unwrap_or_default())
 }

@@ -29,8 +29,9 @@ use kube::{Resource, ResourceExt};
 pub(crate) use self::{admission::flaw_of, memory::Memories};
 use self::{memory::Memory, progress::Verdict};
 use crate::{
-    Family, Targets,
+    Targets,
     context::{Context, reason_for},
+    family::Family,
     family::{belongs_to, has_been, has_charge, is_applied},
     groups,
     layout::{Inputs, access::is_beyond, membership},

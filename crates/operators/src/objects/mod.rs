@@ -58,6 +58,6 @@ impl Owner {
 }
 
 /// The label selector for all that `csv` has applied.
-pub fn owned_by(csv: &ClusterServiceVersion) -> String {
+pub(crate) fn owned_by(csv: &ClusterServiceVersion) -> String {
     Owner::of(&ObjectRef::of(csv)).selector()
 }

@@ -16,8 +16,8 @@ use boatswain_catalog::{
 use kube::ResourceExt;
 
 use crate::{
-    Family,
     catalogs::Served,
+    family::Family,
     family::{self, belongs_to, is_bad},
     naming::annotation,
 };
