@@ -1,15 +1,21 @@
 //! From upstream's controllers to ours, a component at a time, and back. The test plays the signs that they run.
-//! `machines::approval` and `accounts::neighbours` do so for `approver` and `nodes`.
 
 mod extended {
     use boatswain_api::{machines::names::NAMESPACE as MACHINES, windows};
-    use boatswain_testkit::eventually;
+    use boatswain_nodes::{
+        approver::{UPSTREAM, UPSTREAM_NAMESPACE},
+        stock,
+    };
+    use boatswain_testkit::{corpus, eventually};
     use serde_json::{Value, json};
 
     use crate::{
+        accounts::rig as accounts,
+        approver::rig::{CLIENT, Requester, request},
         balancer::rig as balancer,
         controller::Controller,
-        machines::fleet::{corpus, machine},
+        machines::fleet::machine,
+        machines::{approval, local},
         operators::rig as operators,
         releases::rig::{self as releases, namespace, object, renewals},
         subnets::rig as subnets,
@@ -21,7 +27,7 @@ mod extended {
     struct Rival {
         /// What takes its place.
         component: &'static str,
-        /// The kind, namespace and name of upstream's workload.
+        /// The kind, namespace and name of upstream's workload, or of its Lease.
         workload: [&'static str; 3],
         /// What a dry run says of the first piece of work.
         proposal: &'static str,
@@ -30,12 +36,18 @@ mod extended {
     }
 
     /// In the guide's order.
-    const RIVALS: [Rival; 6] = [
+    const RIVALS: [Rival; 8] = [
         Rival {
             component: "releases",
             workload: ["Deployment", "openshift-cluster-version", "cluster-version-operator"],
             proposal: "create Namespace/release-1",
             done: "namespaces -l release -o name",
+        },
+        Rival {
+            component: "approver",
+            workload: ["Deployment", UPSTREAM_NAMESPACE, UPSTREAM],
+            proposal: "approve",
+            done: "csr -o jsonpath={.items[*].status.conditions[0].type}",
         },
         Rival {
             component: "machines",
@@ -48,6 +60,12 @@ mod extended {
             workload: ["Deployment", windows::NAMESPACE, windows::OPERATOR],
             proposal: "192.0.2.1",
             done: "hosts -o name",
+        },
+        Rival {
+            component: "nodes",
+            workload: ["Lease", "kube-system", stock::LEASE],
+            proposal: "stopped",
+            done: "nodes -o jsonpath={.items[*].spec.taints[?(@.key=='node.cloudprovider.kubernetes.io/shutdown')].key}",
         },
         Rival {
             component: "subnets",
@@ -72,11 +90,12 @@ mod extended {
     impl Rival {
         async fn start(&self, world: &World) {
             let [kind, home, name] = self.workload;
-            let mut workload = releases::workload(
-                kind,
-                name,
-                json!({ "containers": [{ "name": "a", "image": "a" }], "tolerations": [{ "operator": "Exists" }] }),
-            );
+            let pod = json!({ "containers": [{ "name": "a", "image": "a" }], "tolerations": [{ "operator": "Exists" }] });
+            let mut workload = if kind == "Lease" {
+                accounts::stock_lease("upstream")
+            } else {
+                releases::workload(kind, name, pod)
+            };
             workload["metadata"]["namespace"] = json!(home);
             world.kubectl(&["create", "namespace", home]).await;
             world.apply(workload).await;
@@ -125,7 +144,16 @@ mod extended {
             balancer::service(&format!("web-{number}"), json!({}), 80),
         ];
         world.apply(json!({ "apiVersion": "v1", "kind": "List", "items": items })).await;
-        subnets::register(world, subnets::node(&format!("node-{number}"))).await;
+
+        let (name, token) = (format!("joining-{number}"), format!("token{number}"));
+        approval::machine_with(world, &name, approval::with_token(&token, approval::named(&name))).await;
+        Requester::token(world, &token).await.file(&name, CLIENT, request(&name, &[])).await;
+
+        let vm = world.launch_vm(&format!("node-{number}"), &local::instant(), "").await;
+        let mut node = subnets::node(&format!("node-{number}"));
+        node["spec"] = json!({ "providerID": vm.provider_id });
+        world.sandbox.vms().stop(&format!("node-{number}")).await.unwrap();
+        subnets::register(world, node).await;
     }
 
     async fn prepare() -> World {
@@ -139,6 +167,9 @@ mod extended {
         }
         subnets::set_ranges(&world, &["10.128.0.0/16"]).await;
         world.apply(balancer::pool("lan", &["198.51.100.0/28"])).await;
+        world
+            .apply(accounts::cloud_account("sandbox", &json!({ "provider": "local", "regions": ["local"] })))
+            .await;
         world.apply(namespace(operators::HOME)).await;
         world
             .apply(object(
@@ -158,13 +189,13 @@ mod extended {
         let names = Vec::from_iter(RIVALS[..count].iter().map(|rival| rival.component));
         let components = format!("--components={}", names.join(","));
         world.boatswain(&["install", "--no-deployment", &components]).await.ok();
-        let controller = world.controller(&[&components, "--lease-duration=9"]);
+        let controller = world.controller(&[&components, "--lease-duration=9", "--inventory-interval=1"]);
         controller.logs("leading", 1).await;
         controller
     }
 
     /// Waits for these counts, and checks that they outlast some seconds of the leader's work.
-    async fn await_done(world: &World, expected: [usize; 6]) {
+    async fn await_done(world: &World, expected: [usize; RIVALS.len()]) {
         let done =
             async || futures::future::join_all(RIVALS.iter().map(|rival| rival.pieces_done(world))).await;
         eventually(&format!("the work done to be {expected:?}"), async || {
@@ -194,7 +225,7 @@ mod extended {
         drop(rehearsal);
         assert_eq!(world.proxy.writes(), []);
 
-        let mut expected = [0; 6];
+        let mut expected = [0; RIVALS.len()];
         for (place, rival) in RIVALS.iter().enumerate() {
             let mut running = run_first(world, place + 1).await;
             await_done(world, expected).await;

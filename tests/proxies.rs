@@ -1,4 +1,4 @@
-//! The command line behind a company's proxy. [`crate::in_cluster`] has the controllers there.
+//! The command line behind a company's proxy. `in_cluster` and `machines::azure::proxy` have the controllers there.
 
 mod extended {
     use std::{net::Ipv4Addr, path::Path};

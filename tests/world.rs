@@ -49,6 +49,8 @@ pub struct World {
     pub aws_endpoint: Option<String>,
     /// The same for Azure, and for Microsoft Entra.
     pub azure_endpoint: Option<String>,
+    /// More variables for each controller.
+    pub environment: Vec<(&'static str, String)>,
     service_account_token: String,
     _turn: SemaphorePermit<'static>,
 }
@@ -130,6 +132,11 @@ impl World {
         Self::real_with(Options { dual_stack: true, ..Options::default() }).await
     }
 
+    /// Like [`World::real`], with heartbeats as in [`World::simulated_with_grace`].
+    pub async fn real_with_grace(seconds: u32) -> Option<Self> {
+        Self::real_with(Options { node_grace_seconds: Some(seconds), ..Options::default() }).await
+    }
+
     async fn real_with(options: Options) -> Option<Self> {
         if let Err(why) = can_run_hosts() {
             skip(format!("real hosts: {why}"));
@@ -159,6 +166,7 @@ impl World {
             sandbox,
             aws_endpoint: None,
             azure_endpoint: None,
+            environment: Vec::new(),
             service_account_token: String::new(),
             _turn: turn,
         };
@@ -268,6 +276,7 @@ impl World {
         for name in ["AZURE_RESOURCE_MANAGER_ENDPOINT", "AZURE_AUTHORITY_HOST"] {
             command.env(name, self.azure_endpoint.clone().unwrap_or_else(|| self.proxy.url()));
         }
+        command.envs(self.environment.iter().cloned());
         Controller::spawn(
             command,
             self.path(&format!("controller-{}.log", SERIAL.fetch_add(1, Ordering::Relaxed))),

@@ -3,19 +3,9 @@
 mod extended {
     use boatswain_api::machines::{MachinePhase, names::NAMESPACE};
     use boatswain_testkit::eventually;
-    use jiff::Timestamp;
-    use serde_json::{Value, json};
+    use serde_json::json;
 
     use crate::{accounts::rig::*, world::holds};
-
-    fn stock_lease(holder: &str) -> Value {
-        let renewed = format!("{:.6}", Timestamp::now());
-        json!({
-            "apiVersion": "coordination.k8s.io/v1", "kind": "Lease",
-            "metadata": { "name": "cloud-controller-manager", "namespace": "default" },
-            "spec": { "holderIdentity": holder, "leaseDurationSeconds": 3600, "renewTime": renewed },
-        })
-    }
 
     #[tokio::test]
     async fn why_names_the_nodes_that_a_stock_controller_would_delete_until_that_is_switched_off() {

@@ -152,6 +152,16 @@ pub fn cloud_account(name: &str, spec: &Value) -> Value {
     json!({ "apiVersion": "boatswain.dev/v1alpha1", "kind": "CloudAccount", "metadata": { "name": name }, "spec": spec })
 }
 
+/// The sign that a stock cloud controller runs.
+pub fn stock_lease(holder: &str) -> Value {
+    let renewed = format!("{:.6}", jiff::Timestamp::now());
+    json!({
+        "apiVersion": "coordination.k8s.io/v1", "kind": "Lease",
+        "metadata": { "name": "cloud-controller-manager", "namespace": "default" },
+        "spec": { "holderIdentity": holder, "leaseDurationSeconds": 3600, "renewTime": renewed },
+    })
+}
+
 pub fn provider_id(vm: &Instance) -> String {
     format!("aws:///{ZONE}/{}", vm.id)
 }

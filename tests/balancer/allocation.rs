@@ -1,9 +1,10 @@
 //! Addresses are given, shared, kept and freed.
 
+use boatswain_testkit::corpus;
 use serde_json::json;
 
 use super::rig::*;
-use crate::{machines::fleet::corpus, world::World};
+use crate::world::World;
 
 async fn lifecycle(world: &World) {
     let running = controller(world);

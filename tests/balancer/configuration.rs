@@ -1,9 +1,10 @@
 //! What the schemas refuse, what conflicts, and what the MetalLB object runs.
 
 mod extended {
+    use boatswain_testkit::corpus;
     use serde_json::{Value, json};
 
-    use crate::{balancer::rig::*, machines::fleet::corpus, objects::merged, world::World};
+    use crate::{balancer::rig::*, objects::merged, world::World};
 
     async fn try_to_apply(world: &World, object: Value) -> crate::world::Ran {
         world.kubectl(&["apply", "-f", &world.file("try.json", object.to_string())]).await

@@ -1,9 +1,9 @@
 //! `timeline` on listings that people have posted.
 
+use boatswain_testkit::corpus;
 use serde_json::Value;
 
 use super::rig::{fixture, offline};
-use crate::machines::fleet::corpus;
 
 fn timeline(name: &str) -> Option<Value> {
     Some(offline(&["timeline", corpus(&format!("events/{name}"))?.to_str()?, "-o", "json"], "").json())

@@ -6,7 +6,7 @@ mod lifecycle;
 mod preflight;
 mod profiles;
 mod removal;
-mod steps;
+pub mod steps;
 mod upgrades;
 
 pub use steps::{differences, inventory, is_settled};

@@ -16,7 +16,7 @@ use crate::{
 
 const NODE: &str = "ip-1.internal";
 
-async fn machine_with(world: &World, name: &str, status: Value) {
+pub async fn machine_with(world: &World, name: &str, status: Value) {
     world.apply(machine(name, &json!({ "kind": "Other" }))).await;
     set_status(world, name, status).await;
 }
@@ -26,13 +26,13 @@ async fn set_status(world: &World, name: &str, status: Value) {
     world.machines().patch_status(name, &Default::default(), &patch).await.unwrap();
 }
 
-fn with_token(id: &str, mut status: Value) -> Value {
+pub fn with_token(id: &str, mut status: Value) -> Value {
     let token = json!({ "id": id, "expires": "2100-01-01T00:00:00Z" });
     status["providerStatus"] = json!({ "boatswain": { "version": 1, "bootstrapToken": token } });
     status
 }
 
-fn named(name: &str) -> Value {
+pub fn named(name: &str) -> Value {
     json!({ "addresses": [{ "type": "InternalIP", "address": ADDRESS }, { "type": "InternalDNS", "address": name }] })
 }
 

@@ -1,8 +1,9 @@
 //! The CRDs that `install` makes.
 
+use boatswain_testkit::corpus;
 use serde_json::json;
 
-use super::fleet::{corpus, machine_set};
+use super::fleet::machine_set;
 use crate::world::World;
 
 #[tokio::test]

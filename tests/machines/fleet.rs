@@ -1,12 +1,10 @@
 //! A world with the `machines` component installed, and ways to look at its Machines.
 
-use std::path::PathBuf;
-
 use boatswain_api::{
     machines::{Machine, MachinePhase, names},
     windows,
 };
-use boatswain_testkit::{eventually, skip};
+use boatswain_testkit::{corpus, eventually};
 use kube::{Api, ResourceExt, api::ListParams};
 use serde_json::{Value, json};
 
@@ -133,15 +131,6 @@ impl World {
         })
         .await
     }
-}
-
-/// A path in the corpus of public manifests, if there is one.
-pub fn corpus(path: &str) -> Option<PathBuf> {
-    let corpus = std::env::var_os("BOATSWAIN_CORPUS").map(|corpus| PathBuf::from(corpus).join(path));
-    if corpus.is_none() {
-        skip(format!("{path} of the corpus: BOATSWAIN_CORPUS is not set"));
-    }
-    corpus
 }
 
 pub fn machine(name: &str, provider_spec: &Value) -> Value {

@@ -4,14 +4,11 @@ use boatswain_api::{
     Reason,
     machines::{Machine, MachinePhase, names},
 };
+use boatswain_testkit::corpus;
 use kube::ResourceExt;
 use serde_json::json;
 
-use super::{
-    fleet::{corpus, machine_set},
-    local,
-    set_steps::*,
-};
+use super::{fleet::machine_set, local, set_steps::*};
 use crate::world::World;
 
 const EXAMPLE: &str = include_str!("../../examples/machinehealthcheck.yaml");

@@ -1,6 +1,6 @@
 //! Machines, MachineSets and health checks.
 
-mod approval;
+pub mod approval;
 pub mod aws;
 mod azure;
 mod conformance;

@@ -2,10 +2,11 @@
 
 use std::path::Path;
 
+use boatswain_testkit::corpus;
 use serde_json::json;
 
 use super::{incident::went_straight, rig::*};
-use crate::{machines::fleet::corpus, world::World};
+use crate::world::World;
 
 async fn await_listed(world: &World, package: &str) {
     awaited(world, "", &format!("packagemanifest/{package}"), |it| !it.is_null()).await;

@@ -55,9 +55,10 @@ fn build_info_and_diff_need_no_cluster() {
 }
 
 mod extended {
+    use boatswain_testkit::corpus;
     use serde_json::json;
 
-    use crate::{machines::fleet::corpus, releases::rig::*};
+    use crate::releases::rig::*;
 
     #[tokio::test(flavor = "multi_thread")]
     async fn todays_manifests_install_without_what_we_replace_and_follow_capabilities_and_the_feature_set() {

@@ -104,7 +104,7 @@ async fn a_downgrade_equals_a_fresh_install_whoever_installed_the_newer_release(
 
 #[tokio::test(flavor = "multi_thread")]
 async fn it_does_with_the_manifests_of_the_incident_under_upstreams_crds() {
-    let Some(corpus) = crate::machines::fleet::corpus("") else { return };
+    let Some(corpus) = boatswain_testkit::corpus("") else { return };
     let (world, releases) = (start_with_crds(&corpus.join("crds/releases")).await, corpus.join("releases"));
     play(&world, &releases.join("older"), &releases.join("newer"), "openshift-cluster-machine-approver")
         .await;

@@ -93,7 +93,7 @@ mod extended {
 
     #[tokio::test(flavor = "multi_thread")]
     async fn a_real_graphs_risks_are_judged_by_prometheus_under_upstreams_crds() {
-        let Some(corpus) = crate::machines::fleet::corpus("") else { return };
+        let Some(corpus) = boatswain_testkit::corpus("") else { return };
         let world = &start_with_crds(&corpus.join("crds/releases")).await;
         let graph = std::fs::read(corpus.join("releases/graph/stable-4.7-amd64.json")).unwrap();
         let server = serve(world, move |target| {

@@ -26,8 +26,12 @@ pub struct Book {
     pub harmed: HashSet<String>,
     /// How many more healthy Nodes the scale-downs so far have asked to be rid of.
     pub may_leave: usize,
-    /// The provider IDs of the Nodes that there are.
+    /// The Hosts whose removal has been asked for, and has not yet taken their Nodes.
+    pub hosts_leaving: HashSet<String>,
+    /// The provider IDs of the Nodes that have one.
     pub nodes: HashSet<String>,
+    /// The names of the others, which are Hosts'.
+    pub hosts: HashSet<String>,
     pub most_cordoned: usize,
     pub nodes_deleted: usize,
     pub subnets_seen: usize,
@@ -38,7 +42,9 @@ pub struct Book {
 
 #[derive(Clone, PartialEq)]
 struct NodeFact {
+    /// Its provider ID, or a Host's name.
     vm: String,
+    is_host: bool,
     is_cordoned: bool,
 }
 
@@ -51,8 +57,9 @@ impl Checker {
     pub fn start(client: &Client, budget: usize) -> Self {
         let (book, mut watches) = (Arc::<Mutex<Book>>::default(), JoinSet::new());
         let node = |node: Node| {
-            let spec = node.spec?;
-            Some(NodeFact { vm: spec.provider_id?, is_cordoned: spec.unschedulable == Some(true) })
+            let (name, spec) = (node.name_any(), node.spec?);
+            let (is_host, is_cordoned) = (spec.provider_id.is_none(), spec.unschedulable == Some(true));
+            Some(NodeFact { vm: spec.provider_id.unwrap_or(name), is_host, is_cordoned })
         };
         watches.spawn(follow(client.clone(), book.clone(), node, move |book, before, now| {
             book.see_nodes(before, now, budget)
@@ -79,7 +86,8 @@ impl Book {
         for (_, NodeFact { vm, .. }) in before.iter().filter(|(uid, _)| !now.contains_key(*uid)) {
             self.nodes_deleted += 1;
             self.nodes.remove(vm);
-            if self.harmed.contains(vm) {
+            self.hosts.remove(vm);
+            if self.harmed.contains(vm) || self.hosts_leaving.remove(vm) {
                 continue;
             }
             match self.may_leave.checked_sub(1).filter(|_| vm.contains(ELASTIC)) {
@@ -90,8 +98,9 @@ impl Book {
         let mut cordoned = 0;
         for node in now.values() {
             cordoned += usize::from(node.is_cordoned && !self.harmed.contains(&node.vm));
-            if !self.nodes.contains(&node.vm) {
-                self.nodes.insert(node.vm.clone());
+            let known = if node.is_host { &mut self.hosts } else { &mut self.nodes };
+            if !known.contains(&node.vm) {
+                known.insert(node.vm.clone());
             }
         }
         self.most_cordoned = self.most_cordoned.max(cordoned);
@@ -100,12 +109,12 @@ impl Book {
         }
     }
 
-    /// Each fact is a Node's name, which is its VM's ID, and a range.
+    /// Each fact is a Node's name, which is its VM's ID or its Host's name, and a range.
     fn see_subnets(&mut self, before: &Facts<(String, String)>, now: &Facts<(String, String)>) {
         self.subnets_seen = self.subnets_seen.max(now.len());
         self.none_twice("subnet", now.values().map(|(_, range)| range));
         for (_, (node, range)) in before.iter().filter(|(uid, fact)| now.get(*uid) != Some(fact)) {
-            if self.nodes.iter().any(|vm| vm.ends_with(node)) {
+            if self.hosts.contains(node) || self.nodes.iter().any(|vm| vm.ends_with(node)) {
                 self.violations.insert(format!("{range} was taken from {node}, which is still there"));
             }
         }
@@ -176,14 +185,17 @@ async fn follow<K, F: PartialEq>(
 #[test]
 fn the_checker_finds_what_it_looks_for() {
     let nodes = |list: &[(&str, bool)]| {
-        Facts::from_iter(
-            list.iter().map(|&(vm, is_cordoned)| (vm.to_owned(), NodeFact { vm: vm.into(), is_cordoned })),
-        )
+        Facts::from_iter(list.iter().map(|&(vm, is_cordoned)| {
+            (vm.to_owned(), NodeFact { vm: vm.into(), is_host: vm.starts_with("host"), is_cordoned })
+        }))
     };
     let mut book = Book { harmed: ["dead".to_owned()].into(), may_leave: 1, ..Book::default() };
     book.see_nodes(&nodes(&[("elastic-1", true)]), &nodes(&[("a", true), ("dead", true)]), 1);
     book.see_nodes(&nodes(&[("dead", true)]), &nodes(&[]), 1);
+    book.hosts_leaving.insert("host-2".to_owned());
+    book.see_nodes(&nodes(&[("host-2", true)]), &nodes(&[]), 1);
     assert!(book.violations.is_empty(), "{:?}", book.violations);
+    book.see_nodes(&nodes(&[("host-2", false)]), &nodes(&[]), 1);
     book.see_nodes(&nodes(&[("elastic-2", true), ("c", false)]), &nodes(&[("a", true), ("b", true)]), 1);
     let subnet = |uid: &str, node: &str| (uid.to_owned(), (node.to_owned(), "x".to_owned()));
     book.see_subnets(&[subnet("1", "a")].into(), &[subnet("2", "b"), subnet("3", "c")].into());
@@ -198,6 +210,7 @@ fn the_checker_finds_what_it_looks_for() {
             "a Service was moved to y",
             "the healthy Node of c was deleted",
             "the healthy Node of elastic-2 was deleted",
+            "the healthy Node of host-2 was deleted",
             "the subnet x was there twice",
             "x was taken from a, which is still there",
         ]

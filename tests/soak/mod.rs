@@ -1,6 +1,7 @@
-//! Every component at once, on simulated Nodes, while all that can fail does. `make soak` runs it at full size.
+//! Every component at once, on simulated Nodes and two real hosts, while all that can fail does. `make soak` runs it at full size.
 
 mod checker;
+mod hosts;
 mod rig;
 
 mod extended {

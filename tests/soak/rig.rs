@@ -1,4 +1,4 @@
-//! A cluster in which every component but `hosts` has work, and the harm and the changes that a soak deals it.
+//! A cluster in which every component has work, and the harm and the changes that a soak deals it.
 
 use std::{
     cell::{Cell, RefCell},
@@ -18,7 +18,10 @@ use kube::Api;
 use rand::seq::SliceRandom;
 use serde_json::json;
 
-use super::checker::{Checker, ELASTIC};
+use super::{
+    checker::{Checker, ELASTIC},
+    hosts::Hosts,
+};
 use crate::{
     balancer::rig as balancer,
     controller::Controller,
@@ -43,7 +46,7 @@ const SWING: usize = 12;
 const ADDRESSES: usize = 8;
 const SERVICES: usize = 10;
 /// One machine runs all the kubelets, and the control plane too.
-const PATIENCE: Duration = Duration::from_secs(900);
+pub const PATIENCE: Duration = Duration::from_secs(900);
 
 pub struct Soak {
     /// The leader and a follower, by their identities.
@@ -53,6 +56,8 @@ pub struct Soak {
     workers: usize,
     /// The Machines of the VMs that were harmed, until they are gone or vouched for.
     doomed: RefCell<Vec<String>>,
+    /// Absent where real hosts cannot run.
+    hosts: Option<Hosts>,
     pub confirmed: Cell<usize>,
     pub checker: Checker,
     pub world: World,
@@ -61,7 +66,11 @@ pub struct Soak {
 impl Soak {
     pub async fn start(workers: usize) -> Self {
         // Heartbeats are paced to what this machine's API server can take from so many.
-        let world = World::simulated_with_grace((workers as u32 / 10).max(40)).await;
+        let grace = (workers as u32 / 10).max(40);
+        let world = match World::real_with_grace(grace).await {
+            Some(world) => world,
+            None => World::simulated_with_grace(grace).await,
+        };
         world.boatswain(&["install", "--no-deployment", FLAGS[0]]).await.ok();
         let set = |name: &str, replicas| {
             machine_set(
@@ -100,8 +109,10 @@ impl Soak {
         let length = 24 - (workers + 100).next_power_of_two().ilog2();
         subnets::set_ranges(&world, &[&format!("10.0.0.0/{}", length.max(9))]).await;
         let checker = Checker::start(&world.client, BUDGET);
+        let hosts = if world.sandbox.is_simulated() { None } else { Some(Hosts::start(&world).await) };
         let (doomed, confirmed) = Default::default();
         let mut soak = Self {
+            hosts,
             doomed,
             confirmed,
             controllers: Vec::new(),
@@ -187,7 +198,7 @@ impl Soak {
         }
     }
 
-    /// Scales the elastic set, replaces a Service, and asks for another release and another version of the operator.
+    /// Scales the elastic set, replaces a Service, and asks for another release, another version of the operator and a Host's change.
     pub async fn change(&mut self, round: usize) {
         let world = &self.world;
         self.checker.book().may_leave += self.elastic;
@@ -218,6 +229,9 @@ impl Soak {
             operators::awaited(world, "", "packagemanifest/a", |listed| !listed.is_null()).await;
             operators::operator(world, "install a").await.ok();
         }
+        if let Some(hosts) = &mut self.hosts {
+            hosts.change(world, &self.checker, round).await;
+        }
     }
 
     /// Waits until the round's changes are made, and the Nodes of its `destroyed` VMs are gone.
@@ -242,6 +256,19 @@ impl Soak {
             holds(seen == wanted && items[2].is_null(), seen)
         })
         .await;
+        self.await_hosts().await;
+    }
+
+    /// Returns how many are joined.
+    async fn await_hosts(&self) -> usize {
+        let Some(hosts) = &self.hosts else { return 0 };
+        hosts.await_settled(&self.world).await;
+        eventually_within(PATIENCE, "the checker to see the Hosts' Nodes", async || {
+            let seen = &self.checker.book().hosts;
+            holds(seen.len() == hosts.joined().len(), seen)
+        })
+        .await;
+        hosts.joined().len()
     }
 
     /// Waits until Machines, VMs, Nodes and subnets match one to one, and all that was harmed is replaced.
@@ -254,6 +281,7 @@ impl Soak {
             holds(book.nodes.len() == count && harmed.is_empty(), (book.nodes.len(), harmed))
         })
         .await;
+        let hosts = self.await_hosts().await;
         eventually_within(PATIENCE, "no VM, Machine or subnet to be left over", async || {
             let vms = self.vms().await.into_iter().filter(|vm| vm.state != VmState::Terminated);
             let vms = HashSet::from_iter(vms.map(|vm| vm.provider_id()));
@@ -262,7 +290,12 @@ impl Soak {
             let running = machines.iter().filter(|machine| machine.phase() == Some(MachinePhase::Running));
             let running = HashSet::from_iter(running.filter_map(|machine| machine.spec.provider_id.clone()));
             let counts = [vms.len(), machines.items.len(), running.len(), subnets::table(world).await.len()];
-            holds(counts == [count; 4] && vms == running && vms == self.checker.book().nodes, counts)
+            holds(
+                counts == [count, count, count, count + hosts]
+                    && vms == running
+                    && vms == self.checker.book().nodes,
+                counts,
+            )
         })
         .await;
     }

@@ -55,11 +55,11 @@ async fn nodes_get_subnets_in_order_and_one_that_returns_after_a_restart_keeps_i
 }
 
 mod extended {
-    use boatswain_testkit::{Class, eventually};
+    use boatswain_testkit::{Class, corpus, eventually};
     use futures::{StreamExt, stream};
 
     use super::*;
-    use crate::{machines::fleet::corpus, world::holds};
+    use crate::world::holds;
 
     #[tokio::test(flavor = "multi_thread")]
     async fn they_do_the_same_under_upstreams_crds_which_outlast_an_uninstall() {

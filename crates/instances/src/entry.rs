@@ -120,8 +120,6 @@ impl Entry {
 
 #[cfg(test)]
 mod tests {
-    use std::path::Path;
-
     use k8s_openapi::ByteString;
     use proptest::{prelude::*, test_runner::RngSeed};
 
@@ -201,11 +199,9 @@ mod tests {
 
     #[test]
     fn upstreams_documented_maps_are_read() {
-        let Some(corpus) = std::env::var_os("BOATSWAIN_CORPUS") else {
-            return boatswain_testkit::skip("BOATSWAIN_CORPUS is not set");
-        };
+        let Some(corpus) = boatswain_testkit::corpus("hosts") else { return };
         let logins = |name: &str| -> Vec<String> {
-            let path = Path::new(&corpus).join(format!("hosts/windows-instances-{name}.yaml"));
+            let path = corpus.join(format!("windows-instances-{name}.yaml"));
             let map = boatswain_manifests::read_file(path).unwrap()[0].parse().unwrap();
             entries(&map)
                 .into_iter()

@@ -22,6 +22,6 @@ pub mod windows;
 
 pub use proxy::{Class, Failure, FaultProxy, LoggedRequest, Outage};
 pub use registry::{Registry, RegistryOptions};
-pub use skip::{require_tool, skip};
+pub use skip::{corpus, require_tool, skip};
 pub use wait::{eventually, eventually_within};
 pub use web_proxy::WebProxy;

@@ -29,6 +29,15 @@ pub fn require_tool(name: &str) -> Option<PathBuf> {
     found
 }
 
+/// A path in the corpus of public manifests. Without one, a skip.
+pub fn corpus(path: &str) -> Option<PathBuf> {
+    let corpus = env::var_os("BOATSWAIN_CORPUS").map(|corpus| PathBuf::from(corpus).join(path));
+    if corpus.is_none() {
+        skip(format!("{path} of the corpus: BOATSWAIN_CORPUS is not set"));
+    }
+    corpus
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -4,14 +4,14 @@ mod extended {
     use boatswain_api::machines::{Machine, MachinePhase::Provisioned, names::NAMESPACE};
     use boatswain_testkit::{
         aws::{ACCOUNT, IMAGE},
-        eventually,
+        corpus, eventually,
     };
     use kube::ResourceExt;
     use serde_json::json;
 
     use super::super::rig::{Rig, vm_id};
     use crate::{
-        machines::fleet::{corpus, machine_set},
+        machines::fleet::machine_set,
         world::{World, holds},
     };
 

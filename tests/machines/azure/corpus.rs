@@ -2,12 +2,15 @@
 
 mod extended {
     use boatswain_api::machines::MachinePhase::Provisioned;
-    use boatswain_testkit::azure::{Kind, SUBSCRIPTION};
+    use boatswain_testkit::{
+        azure::{Kind, SUBSCRIPTION},
+        corpus,
+    };
     use kube::ResourceExt;
     use serde_json::json;
 
     use super::super::rig::Rig;
-    use crate::{machines::fleet::corpus, world::World};
+    use crate::world::World;
 
     #[tokio::test]
     async fn they_work_unedited_with_our_crds() {

@@ -7,5 +7,6 @@ mod leaks;
 mod lifecycle;
 mod nodes;
 pub mod provider;
+mod proxy;
 mod rig;
 mod windows;

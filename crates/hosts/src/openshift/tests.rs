@@ -169,11 +169,8 @@ fn each_wanting_input_has_its_own_blocker() {
 
 #[test]
 fn a_real_rendered_worker_is_read_and_little_of_it_is_kept() {
-    let Some(corpus) = std::env::var_os("BOATSWAIN_CORPUS") else {
-        return boatswain_testkit::skip("BOATSWAIN_CORPUS is not set");
-    };
-    let path =
-        std::path::Path::new(&corpus).join("hosts/rendered-worker-39c9df4a2c026c3149a02abe6f88cfc8.json");
+    let file = "hosts/rendered-worker-39c9df4a2c026c3149a02abe6f88cfc8.json";
+    let Some(path) = boatswain_testkit::corpus(file) else { return };
     let mut config: MachineConfig = serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
     config.trim();
     assert_eq!(config.worker, Some(Ok(Arc::default())));

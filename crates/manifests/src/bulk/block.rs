@@ -204,12 +204,8 @@ mod tests {
 
     #[test]
     fn public_manifests_read_the_same() {
-        let Some(corpus) = std::env::var_os("BOATSWAIN_CORPUS") else {
-            // The test harness would hide `eprintln!`.
-            let line = b"skipped: public_manifests_read_the_same: BOATSWAIN_CORPUS is not set\n";
-            return std::io::Write::write_all(&mut std::io::stderr(), line).unwrap();
-        };
-        let (mut paths, mut taken) = (vec![std::path::PathBuf::from(corpus).join("bundles")], 0);
+        let Some(bundles) = boatswain_testkit::corpus("bundles") else { return };
+        let (mut paths, mut taken) = (vec![bundles], 0);
         while let Some(path) = paths.pop() {
             paths.extend(path.read_dir().into_iter().flatten().map(|entry| entry.unwrap().path()));
             taken += usize::from(std::fs::read_to_string(&path).is_ok_and(|text| agrees(&text)));

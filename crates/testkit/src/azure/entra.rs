@@ -58,8 +58,8 @@ impl Entra {
         let is_grant = form.get("grant_type") == "client_credentials";
         check(is_grant, 400, "unsupported_grant_type", 70_003, "The grant type is not supported.")?;
         let resource = form.get("scope").strip_suffix("/.default").unwrap_or_default().trim_end_matches('/');
-        let is_manager =
-            resource == "https://management.azure.com" || resource.starts_with("http://127.0.0.1:");
+        let is_manager = ["https://management.azure.com", ask.url].contains(&resource)
+            || resource.starts_with("http://127.0.0.1:");
         check(is_manager, 400, "invalid_scope", 70_011, "The scope is not valid.")?;
         let client = form.get("client_id");
         let application = self.applications.get(client);

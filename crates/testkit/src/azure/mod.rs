@@ -58,8 +58,14 @@ pub struct AzureStandIn {
 impl AzureStandIn {
     /// Serves on a loopback listener.
     pub fn start(listener: std::net::TcpListener) -> Self {
-        let (address, listener) = serving::on_loopback(listener);
-        let server = Arc::new(Server { url: format!("http://{address}"), ..Server::default() });
+        let address = listener.local_addr().expect("the listener has no address");
+        Self::start_as(listener, format!("http://{address}"))
+    }
+
+    /// The same for callers that reach the listener at `url`, as through a proxy. Its links lead there.
+    pub fn start_as(listener: std::net::TcpListener, url: String) -> Self {
+        let (_, listener) = serving::on_loopback(listener);
+        let server = Arc::new(Server { url, ..Server::default() });
         let (mut task, shared) = (JoinSet::new(), Arc::clone(&server));
         task.spawn(serving::accept(listener, move |request| Arc::clone(&shared).serve(request)));
         let azure = Self { server, _task: task };
