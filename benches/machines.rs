@@ -31,20 +31,18 @@ use crate::{
 /// As many requests as the controller has in flight.
 pub const CONCURRENCY: usize = 16;
 const BURST: usize = 200;
-const SAMPLES: usize = 101;
+const SAMPLES: usize = 301;
 
 pub async fn measure() {
-    let (world, controller) = start().await;
-    single_approvals(&world, &grow(&world, 10).await).await;
-    drop((controller, world));
-
     let (world, controller) = start().await;
     let before = writes(&world).await;
     let (took, machines) = scale(&world, 1000).await;
     let writes = (writes(&world).await - before) / 1000.0 - 1.0;
     register(&world, &machines).await;
     print_memory("Resident memory, 1,000 Machines and 1,000 Nodes", &controller);
-    single_approvals(&world, &machines).await;
+    let (small, its_controller) = start().await;
+    single_approvals([(&small, &grow(&small, 10).await), (&world, &machines)]).await;
+    drop((its_controller, small));
     let ours = burst(&world, &machines[..BURST], false).await;
     drop(controller);
     print_times(
@@ -205,7 +203,8 @@ async fn register(world: &World, machines: &[Machine]) {
         .await;
 }
 
-async fn single_approvals(world: &World, machines: &[Machine]) {
+/// The clusters take turns, so that a change in this machine's speed falls on both.
+async fn single_approvals(clusters: [(&World, &[Machine]); 2]) {
     // The controller manager first marks the silent Nodes, and that work must not fall into the samples.
     let is_marked = |node: &Node| {
         node.spec
@@ -213,18 +212,23 @@ async fn single_approvals(world: &World, machines: &[Machine]) {
             .flat_map(|spec| spec.taints.iter().flatten())
             .any(|taint| taint.key.ends_with("/unreachable"))
     };
-    watch_until(Api::all(world.client.clone()), machines.len(), is_marked).await;
-    let (names, admin) = (names_of(&machines[0]), Api::all(world.client.clone()));
-    let node = as_node(world, names.0).await;
     // No Machine has this name, so the controller does not approve its requests.
     let other = ("other", "192.0.2.1");
-    let stranger = as_node(world, other.0).await;
-    let (mut ours, mut floor) = (Vec::new(), Vec::new());
-    for _ in 0..SAMPLES {
-        ours.push(approved(&node, names, &admin).await);
-        floor.push(bare_approval(&stranger, other, &admin).await);
+    let mut series = Vec::new();
+    for (world, machines) in clusters {
+        watch_until(Api::all(world.client.clone()), machines.len(), is_marked).await;
+        let clients = (as_node(world, names_of(&machines[0]).0).await, as_node(world, other.0).await);
+        series.push((machines, Api::all(world.client.clone()), clients, Vec::new(), Vec::new()));
     }
-    print_times(&format!("CSR approval, median, with Machines: {}", machines.len()), ours, floor);
+    for _ in 0..SAMPLES {
+        for (machines, admin, (node, stranger), ours, floor) in &mut series {
+            ours.push(approved(node, names_of(&machines[0]), admin).await);
+            floor.push(bare_approval(stranger, other, admin).await);
+        }
+    }
+    for (machines, _, _, ours, floor) in series {
+        print_times(&format!("CSR approval, median, with Machines: {}", machines.len()), ours, floor);
+    }
 }
 
 /// From the first request being filed to the last being approved, by the controller or else `by_hand`.
