@@ -46,7 +46,7 @@ mod extended {
         Rival {
             component: "approver",
             workload: ["Deployment", UPSTREAM_NAMESPACE, UPSTREAM],
-            proposal: "approve",
+            proposal: "approve CertificateSigningRequest/joining-1",
             done: "csr -o jsonpath={.items[*].status.conditions[0].type}",
         },
         Rival {
@@ -64,7 +64,7 @@ mod extended {
         Rival {
             component: "nodes",
             workload: ["Lease", "kube-system", stock::LEASE],
-            proposal: "stopped",
+            proposal: "update the record and taints of Node/node-1",
             done: "nodes -o jsonpath={.items[*].spec.taints[?(@.key=='node.cloudprovider.kubernetes.io/shutdown')].key}",
         },
         Rival {

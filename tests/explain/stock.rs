@@ -163,6 +163,10 @@ fn openshifts_pools_and_its_lifecycle_manager() {
         with_conditions(operator, &[("Degraded", "True", "", "pool worker is not ready")]),
     ];
     assert_eq!(found(&objects), ["NodeConfigFailed Node/n"]);
+    let [outsider, pool, _] = objects;
+    let others = json!({ "matchExpressions": [{ "key": "infra", "operator": "Exists" }] });
+    let causes = found(&[outsider, merged(pool, json!({ "spec": { "nodeSelector": others } }))]);
+    assert!(causes.contains(&"RolloutIncomplete MachineConfigPool/worker".to_owned()), "{causes:?}");
 
     let olm = |kind, name, fields| object("operators.coreos.com/v1alpha1", kind, "a", name, fields);
     let spec = json!({ "name": "p", "source": "c", "sourceNamespace": "a" });

@@ -6,7 +6,7 @@ mod lifecycle;
 mod preflight;
 mod profiles;
 mod removal;
-pub mod steps;
+mod steps;
 mod upgrades;
 
 pub use steps::{differences, inventory, is_settled};

@@ -32,7 +32,10 @@ pub struct Book {
     pub nodes: HashSet<String>,
     /// The names of the others, which are Hosts'.
     pub hosts: HashSet<String>,
+    /// Hosts that have left, and whose subnets have yet to. One may be back under its name before that is seen.
+    departed: HashSet<String>,
     pub most_cordoned: usize,
+    pub saw_a_machine_drained: bool,
     pub nodes_deleted: usize,
     pub subnets_seen: usize,
     /// The first address of each Service.
@@ -86,7 +89,7 @@ impl Book {
         for (_, NodeFact { vm, .. }) in before.iter().filter(|(uid, _)| !now.contains_key(*uid)) {
             self.nodes_deleted += 1;
             self.nodes.remove(vm);
-            self.hosts.remove(vm);
+            self.departed.extend(self.hosts.take(vm));
             if self.harmed.contains(vm) || self.hosts_leaving.remove(vm) {
                 continue;
             }
@@ -97,7 +100,9 @@ impl Book {
         }
         let mut cordoned = 0;
         for node in now.values() {
-            cordoned += usize::from(node.is_cordoned && !self.harmed.contains(&node.vm));
+            let is_disrupted = node.is_cordoned && !self.harmed.contains(&node.vm);
+            cordoned += usize::from(is_disrupted);
+            self.saw_a_machine_drained |= is_disrupted && !node.is_host;
             let known = if node.is_host { &mut self.hosts } else { &mut self.nodes };
             if !known.contains(&node.vm) {
                 known.insert(node.vm.clone());
@@ -114,7 +119,8 @@ impl Book {
         self.subnets_seen = self.subnets_seen.max(now.len());
         self.none_twice("subnet", now.values().map(|(_, range)| range));
         for (_, (node, range)) in before.iter().filter(|(uid, fact)| now.get(*uid) != Some(fact)) {
-            if self.hosts.contains(node) || self.nodes.iter().any(|vm| vm.ends_with(node)) {
+            let is_of_a_host = !self.departed.remove(node) && self.hosts.contains(node);
+            if is_of_a_host || self.nodes.iter().any(|vm| vm.ends_with(node)) {
                 self.violations.insert(format!("{range} was taken from {node}, which is still there"));
             }
         }

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::{checker::Checker, rig::PATIENCE};
 use crate::{
-    hosts::steps::is_settled,
+    hosts::is_settled,
     world::{World, holds},
 };
 

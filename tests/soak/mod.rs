@@ -86,7 +86,7 @@ mod extended {
         println!("{} VMs were held as too many at once, until vouched for", soak.confirmed.get());
         assert!(book.violations.is_empty(), "{:#?}", book.violations);
         assert!(
-            cordoned > 0 && book.subnets_seen > nodes && !book.addresses.is_empty(),
+            book.saw_a_machine_drained && book.subnets_seen > nodes && !book.addresses.is_empty(),
             "the checker was blind"
         );
         let longest = memory.chunk_by(|a, b| a.0 == b.0).max_by_key(|term| term.len()).unwrap();

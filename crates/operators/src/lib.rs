@@ -3,7 +3,7 @@
 //! `catalogs` keeps an index of each CatalogSource. For each namespace, `subscriptions` resolves against those, stores
 //! the chosen `bundles`, and makes InstallPlans, which make nothing but ClusterServiceVersions. For each of these,
 //! `install` is the one writer: it turns the ClusterServiceVersion, its bundle and its group (`groups`) into a
-//! `layout`, and has the cluster's `objects` follow that stage by stage.
+//! `layout`, and has the cluster's `objects` follow that stage by stage. The command line makes its [`requests`] here too.
 
 mod bundles;
 mod catalogs;

@@ -3,7 +3,8 @@
 //! A `payload` is read from a `source`. `acceptance` decides whether the cluster may move to it, by `trust` and
 //! `preconditions`. `selection` picks its objects for this cluster and `order` lays them out. A `walk` goes through
 //! them, and then keeps them. What an earlier release left in the `inventory` is pruned. The `controller` wires
-//! these together and writes the `status`, with the updates that the `graph` offers.
+//! these together and writes the `status`, with the updates that the `graph` offers. The command line makes its
+//! [`requests`] here too.
 
 mod acceptance;
 mod adoption;

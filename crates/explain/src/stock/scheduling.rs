@@ -23,8 +23,8 @@ use crate::{
 const MAX_SUSPECTS: usize = 5;
 const REQUIRED_TERMS: &str =
     "/spec/affinity/nodeAffinity/requiredDuringSchedulingIgnoredDuringExecution/nodeSelectorTerms";
-/// A worker has these without anyone's asking.
 const HOSTNAME_LABEL: &str = "kubernetes.io/hostname";
+/// A worker has these without anyone's asking.
 const USUAL_LABELS: [(&str, &str); 3] = [
     ("kubernetes.io/os", "linux"),
     ("node-role.kubernetes.io/worker", ""),
@@ -264,10 +264,33 @@ fn remedy(case: &Case<'_>, cause: &str) -> String {
 
 #[cfg(test)]
 mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pod_needs_its_node_selector_and_any_one_of_its_terms() {
+        let term = |key: &str, operator: &str, value: &str| json!({ "key": key, "operator": operator, "values": [value] });
+        let terms = json!([
+            { "matchExpressions": [term("zone", "In", "a"), term("cores", "Gt", "4")] },
+            { "matchFields": [term("metadata.name", "In", "chosen")] },
+        ]);
+        let affinity =
+            json!({ "requiredDuringSchedulingIgnoredDuringExecution": { "nodeSelectorTerms": terms } });
+        let pod = json!({ "spec": { "nodeSelector": { "disk": "ssd" }, "affinity": { "nodeAffinity": affinity } } });
+        for (labels, fits) in [
+            (json!({ "disk": "ssd", "zone": "a" }), true),
+            (json!({ "disk": "ssd", HOSTNAME_LABEL: "chosen" }), true),
+            (json!({ "disk": "ssd", "zone": "b", HOSTNAME_LABEL: "other" }), false),
+            (json!({ "zone": "a" }), false),
+        ] {
+            let labels = serde_json::from_value(labels).unwrap();
+            assert_eq!(placements(&pod).iter().any(|it| it.matches(&labels)), fits, "{labels:?}");
+        }
+    }
+
     #[test]
     fn quantities_have_their_units() {
         assert_eq!(
-            ["250m", "2", "1Ki", "3M", "1e3", "lots"].map(super::amount),
+            ["250m", "2", "1Ki", "3M", "1e3", "lots"].map(amount),
             [Some(0.25), Some(2.0), Some(1024.0), Some(3e6), Some(1e3), None]
         );
     }

@@ -5,9 +5,8 @@ use std::{
     convert::Infallible,
 };
 
-use boatswain_api::text::one_line;
+use boatswain_api::{selector, text::one_line};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
-use kube::core::Selector;
 use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::Value;
@@ -44,7 +43,7 @@ pub async fn follow_pods(
     listener: impl Fn(Option<PodTrouble>) + Sync,
 ) -> Infallible {
     let selector =
-        LabelSelector::deserialize(selector).ok().and_then(|selector| Selector::try_from(selector).ok());
+        LabelSelector::deserialize(selector).ok().and_then(|written| selector::parse(&written).ok());
     let Some(labels) = selector.map(|selector| selector.to_string()).filter(|labels| !labels.is_empty())
     else {
         return std::future::pending().await;

@@ -31,8 +31,7 @@ use self::{memory::Memory, progress::Verdict};
 use crate::{
     Targets,
     context::{Context, reason_for},
-    family::Family,
-    family::{belongs_to, has_been, has_charge, is_applied},
+    family::{Family, belongs_to, has_been, has_charge, is_applied},
     groups,
     layout::{Inputs, access::is_beyond, membership},
     naming::{annotation, of_key},

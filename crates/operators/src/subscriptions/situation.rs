@@ -17,8 +17,7 @@ use kube::ResourceExt;
 
 use crate::{
     catalogs::Served,
-    family::Family,
-    family::{self, belongs_to, is_bad},
+    family::{self, Family, belongs_to, is_bad},
     naming::annotation,
 };
 
