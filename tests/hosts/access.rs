@@ -22,6 +22,8 @@ async fn a_wrong_key_a_changed_host_key_a_dead_address_and_a_bad_name_block_only
     let (wrong_key, _) = new_key(&world, &other, "wrong", "-t ed25519").await;
     world.add_at(&format!("core@{}", world.sandbox.unused_address()), "dead", &["--no-wait"]).await.ok();
     world.add_at("core@nowhere.invalid", "nameless", &["--no-wait"]).await.ok();
+    // Such a server refuses by hanging up.
+    other.run("sed -i '1i MaxAuthTries 1' /etc/ssh/sshd_config; systemctl restart ssh").await.unwrap();
     let refused = world.add(&other, &["--key", &wrong_key]).await;
     assert!(refused.code == 1 && refused.stdout.contains("authorized_keys"), "{refused:?}");
 

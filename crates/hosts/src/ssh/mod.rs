@@ -4,6 +4,8 @@
 mod error;
 mod exec;
 mod keys;
+#[cfg(test)]
+mod tests;
 mod upload;
 
 use std::{
@@ -18,7 +20,7 @@ use std::{
 use parking_lot::Mutex;
 use russh::{
     Preferred, cipher,
-    client::{self, Handle},
+    client::{self, AuthResult, Handle},
     keys::{Algorithm, HashAlg, PrivateKey, PrivateKeyWithHashAlg, PublicKey, PublicKeyOrCertificate},
 };
 use tokio::{
@@ -269,8 +271,17 @@ async fn authenticate(endpoint: &Endpoint, handle: &mut Handle<KeyCheck>) -> Res
             None
         };
         let key = PrivateKeyWithHashAlg::new(key.clone(), hash);
-        if handle.authenticate_publickey(&endpoint.user, key).await.map_err(lost)?.success() {
-            return Ok(());
+        match handle.authenticate_publickey(&endpoint.user, key).await.map_err(lost)? {
+            AuthResult::Success => return Ok(()),
+            // The connection is over. russh says this of a broken one too, so ask how it ended.
+            AuthResult::Failure { remaining_methods, .. } if remaining_methods.is_empty() => {
+                return Err(match handle.await {
+                    // sshd takes its leave at MaxAuthTries.
+                    Ok(()) | Err(russh::Error::NoAuthMethod) => Failure::LoginRefused,
+                    Err(error) => lost(error),
+                });
+            }
+            AuthResult::Failure { .. } => {}
         }
     }
     Err(Failure::LoginRefused)
