@@ -13,6 +13,11 @@ for crate in aws-lc-sys=1 crc32fast=3 miniz_oxide=3 sha2=3; do
   install+=(--config "profile.dev.package.${crate%=*}.opt-level=${crate#*=}")
 done
 
+# cargo install takes our crates from an earlier commit for fresh. Only the dependencies may be kept.
+forget_our_crates() {
+  (cd "$root" && cargo clean --locked --workspace)
+}
+
 run_demo() {
   [ "$(ls "$work/$1/bin")" = boatswain ]
   (cd "$work/empty" && "$work/$1/bin/boatswain" sandbox demo) | tee "$work/demo.log"
@@ -22,6 +27,7 @@ run_demo() {
 
 mkdir "$work/empty" "$work/crates"
 cd "$work/empty"
+forget_our_crates
 "${install[@]}" --root "$work/git" --git "file://$root" boatswain
 run_demo git
 
@@ -36,5 +42,6 @@ for packed in "$work"/packed/package/*.crate; do
   name=$(basename "$packed" .crate)
   [[ ${name%-*} = boatswain ]] || patches+=(--config "patch.crates-io.${name%-*}.path='$work/crates/$name'")
 done
+forget_our_crates
 "${install[@]}" "${patches[@]}" --root "$work/packages" --path "$work"/crates/boatswain-[0-9]*
 run_demo packages
